@@ -1,0 +1,1 @@
+"""Kafka to scores to Redis."""

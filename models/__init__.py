@@ -1,0 +1,1 @@
+"""The text kernel, the classifiers and the bundles that hold them."""

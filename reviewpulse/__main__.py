@@ -1,0 +1,3 @@
+from reviewpulse.cli import main
+
+main()
