@@ -1,0 +1,54 @@
+"""What a model is to its callers, and the arrays that it answers with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reviewpulse.review import Review
+
+NEGATIVE, POSITIVE, NEUTRAL, UNSCORED = 0, 1, 2, 3
+SENTIMENTS = ("negative", "positive", "neutral", "unscored")
+TITLE, TEXT = 0, 1
+FIELD_NAMES = ("title", "text")
+NO_TOPIC = -1
+MAX_ASPECTS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """Review `i` has the sentences from `sentence_offsets[i]` up to `sentence_offsets[i + 1]`, title first.
+
+    A probability is that of being positive, and NaN where the sentiment is UNSCORED. A review is never
+    NEUTRAL. A topic is an index into the model's `topics`, or NO_TOPIC. Starts and ends are code points in
+    the field as given. Bit `j` of a sentence's aspects stands for the model's `aspects[j]`.
+    """
+
+    sentiment: NDArray[np.uint8]
+    probability: NDArray[np.float32]
+    topic: NDArray[np.int16]
+    sentence_offsets: NDArray[np.int64]
+    sentence_field: NDArray[np.uint8]
+    sentence_start: NDArray[np.int32]
+    sentence_end: NDArray[np.int32]
+    sentence_sentiment: NDArray[np.uint8]
+    sentence_probability: NDArray[np.float32]
+    sentence_topic: NDArray[np.int16]
+    sentence_aspects: NDArray[np.uint64]
+
+
+class Model(Protocol):
+    @property
+    def version(self) -> str:
+        """Derived from the model's content: equal versions give equal scores."""
+
+    @property
+    def topics(self) -> tuple[str, ...]: ...
+
+    @property
+    def aspects(self) -> tuple[str, ...]: ...
+
+    def score(self, reviews: Sequence[Review]) -> Scores:
+        """Reads only titles and texts. Thread-safe. A review's result never depends on its batch."""
