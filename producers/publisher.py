@@ -1,0 +1,102 @@
+"""Reviews to Kafka: each written once, in order, and done only when the broker has acknowledged it."""
+
+import struct
+from collections import deque
+from collections.abc import Iterable
+from typing import Any, Self
+
+from kafka import KafkaProducer
+from kafka.errors import MessageSizeTooLargeError
+
+from reviewpulse.errors import InvalidReviewError
+from reviewpulse.kafka import client_config, ensure_topic, explained
+from reviewpulse.review import Review
+from reviewpulse.settings import Settings
+from reviewpulse.wire import Codec
+
+_TUNING = {"batch_size": 256 * 1024, "linger_ms": 10, "compression_type": "lz4", "metrics_enabled": False}
+_GUARANTEES = {"enable_idempotence": True, "acks": "all", "allow_auto_create_topics": False}
+# kafka-python buffers without limit, so a stalled broker has to hold the sender back here.
+_MAX_UNACKNOWLEDGED_BYTES = 16 * 1024 * 1024
+_BOOKKEEPING_BYTES = 1000
+
+
+class Publisher:
+    """A connection to the topic, which is created if need be. Threads may share one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.codec = Codec(settings.fields)
+        ensure_topic(settings)
+        with explained(settings):
+            self.producer = KafkaProducer(**_TUNING | client_config(settings, KafkaProducer) | _GUARANTEES)
+
+    def publish(self, reviews: Iterable[Review]) -> None:
+        """Send `reviews` and wait for them, as a Delivery does."""
+        delivery = Delivery(self)
+        for review in reviews:
+            delivery.send(review)
+        delivery.wait()
+
+    def close(self) -> None:
+        """Disconnect. Records that nobody waited for may be dropped."""
+        self.producer.close(timeout=1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Delivery:
+    """The reviews that one caller sends. Either method raises ServiceError if one was not acknowledged."""
+
+    def __init__(self, publisher: Publisher) -> None:
+        self._publisher = publisher
+        self._unacknowledged: deque[tuple[Any, int]] = deque()
+        self._bytes = 0
+        with explained(publisher.settings):
+            self._partitions = len(publisher.producer.partitions_for(publisher.settings.topic))
+
+    def send(self, review: Review) -> None:
+        """Start sending `review`. InvalidReviewError means that it is too large, and others may follow."""
+        publisher = self._publisher
+        key, value = publisher.codec.encode(review)
+        try:
+            future = publisher.producer.send(
+                publisher.settings.topic, value, key, partition=partition_of(key, self._partitions)
+            )
+        except MessageSizeTooLargeError:
+            raise InvalidReviewError(f"the record's {len(value):,} bytes are more than Kafka takes") from None
+        size = len(key) + len(value) + _BOOKKEEPING_BYTES
+        self._unacknowledged.append((future, size))
+        self._bytes += size
+        if self._bytes > _MAX_UNACKNOWLEDGED_BYTES:
+            self._wait_until(_MAX_UNACKNOWLEDGED_BYTES // 2)
+
+    def wait(self) -> None:
+        """Return once every review sent so far is acknowledged."""
+        self._wait_until(0)
+
+    def _wait_until(self, bytes_left: int) -> None:
+        with explained(self._publisher.settings):
+            while self._bytes > bytes_left:
+                future, size = self._unacknowledged[0]
+                if not future.succeeded():
+                    future.get()
+                self._unacknowledged.popleft()
+                self._bytes -= size
+
+
+def partition_of(key: bytes, partitions: int) -> int:
+    """Where Kafka's default partitioner puts `key`. This murmur2 reads words, so it beats the client's."""
+    words = len(key) >> 2
+    mixed = 0x9747B28C ^ len(key)
+    for word in struct.unpack_from(f"<{words}I", key):
+        word = word * 0x5BD1E995 & 0xFFFFFFFF
+        mixed = (mixed * 0x5BD1E995 ^ (word ^ word >> 24) * 0x5BD1E995) & 0xFFFFFFFF
+    if tail := key[words * 4 :]:
+        mixed = (mixed ^ int.from_bytes(tail, "little")) * 0x5BD1E995 & 0xFFFFFFFF
+    mixed = (mixed ^ mixed >> 13) * 0x5BD1E995 & 0xFFFFFFFF
+    return int((mixed ^ mixed >> 15) & 0x7FFFFFFF) % partitions
