@@ -15,6 +15,14 @@ class ServiceError(ReviewPulseError):
     """Kafka or Redis can't be reached, refuses us, or is set up in a way that would lose counts."""
 
 
+class UnavailableError(ServiceError):
+    """A service answers but can't do the work just now, so waiting is the cure."""
+
+
+class StaleError(UnavailableError):
+    """Redis lost writes or the topic was replaced: what a consumer remembers no longer holds."""
+
+
 class InvalidReviewError(ReviewPulseError):
     """One record or row can't be a review. The message is the reason, as a short clause."""
 

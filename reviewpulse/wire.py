@@ -18,6 +18,8 @@ from reviewpulse.review import (
     parse_timestamp,
 )
 
+_LATEST_RECORD_MS = 13_601_088_000_000
+
 
 class _Message(msgspec.Struct, gc=False, omit_defaults=True):
     """The fields as they are on the wire, not yet checked."""
@@ -60,6 +62,8 @@ class Codec:
 
     def decode(self, key: bytes | None, value: bytes | None, record_ms: int) -> Review:
         """The review in a record, or InvalidReviewError."""
+        if not 0 <= record_ms < _LATEST_RECORD_MS:
+            raise InvalidReviewError("the record's own time is before 1970 or after 2400")
         if value is None:
             return _deletion_by_key(key)
         try:
