@@ -51,8 +51,8 @@ def _fetched(name: str, version: str, source: str, *packages: str) -> Path:
         if not marker.exists():
             print(f"Fetching {name} {version} into {folder} (first run only).", file=sys.stderr)
             shutil.rmtree(folder, ignore_errors=True)
-            command = [sys.executable, "-P", "-m", "reviewpulse.local.download", source, folder, *packages]
-            with Child(command, stdout=2, pass_fds=[held.fileno()]) as download:
+            command = [sys.executable, "-P", "-m", "reviewpulse.local.download", source]
+            with Child([*command, folder, *packages], stdout=2, pass_fds=[held.fileno()]) as download:
                 if download.process.wait():
                     raise ServiceError(
                         f"Can't fetch {name} {version}. Check the network and run this again. Behind a "

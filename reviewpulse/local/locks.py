@@ -1,8 +1,15 @@
 """File locks, which the system releases when their holders die."""
 
-import fcntl
+import sys
 from pathlib import Path
 from typing import BinaryIO
+
+from reviewpulse.errors import UsageError
+
+if sys.platform == "win32":
+    raise UsageError("The local Kafka and Redis run on Linux and macOS. On Windows, use WSL.")
+
+import fcntl
 
 
 def lock(path: Path, wait: bool = False) -> BinaryIO | None:

@@ -30,12 +30,18 @@ class Server(ABC):
         self.data_dir = Path(data_dir).absolute()
         self.log_path = self.data_dir / "server.log"
         self.port = port
+        self._lock_path = self.data_dir / "server.lock"
         self._ready = re.compile(ready)
         self._child: Child | None = None
 
     @abstractmethod
     def _commands(self) -> list[Sequence[str | Path]]:
         """Any commands that prepare the data folder, then the server's own. They run in that folder."""
+
+    @property
+    def has_run(self) -> bool:
+        """Whether a server has ever been started in this data folder."""
+        return self._lock_path.exists()
 
     @property
     def pid(self) -> int:
@@ -49,7 +55,8 @@ class Server(ABC):
 
     def start(self, wait: bool = True) -> Self:
         """Start the server. A cluster's nodes need each other: start all without waiting, then wait."""
-        held = lock(self.data_dir / "server.lock")
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        held = lock(self._lock_path)
         if not held:
             raise ServiceError(
                 f"Another {self.name} is using {self.data_dir}. Stop it, or choose another data folder."
