@@ -3,19 +3,23 @@
 import struct
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, Self
 
 from kafka import KafkaProducer
-from kafka.errors import MessageSizeTooLargeError
+from kafka.admin import ConfigResource
+from kafka.errors import AuthorizationError, MessageSizeTooLargeError
 
 from reviewpulse.errors import InvalidReviewError
-from reviewpulse.kafka import client_config, ensure_topic, explained
+from reviewpulse.kafka import client_config, connect_admin, ensure_topic, explained
 from reviewpulse.review import Review
 from reviewpulse.settings import Settings
 from reviewpulse.wire import Codec
 
-_TUNING = {"batch_size": 256 * 1024, "linger_ms": 10, "compression_type": "lz4", "metrics_enabled": False}
+_TUNING = {"linger_ms": 10, "compression_type": "lz4", "metrics_enabled": False}
 _GUARANTEES = {"enable_idempotence": True, "acks": "all", "allow_auto_create_topics": False}
+_BATCH_BYTES = 256 * 1024
+_DEFAULT_RECORD_BYTES = 1024 * 1024
 # kafka-python buffers without limit, so a stalled broker has to hold the sender back here.
 _MAX_UNACKNOWLEDGED_BYTES = 16 * 1024 * 1024
 _BOOKKEEPING_BYTES = 1000
@@ -27,9 +31,13 @@ class Publisher:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.codec = Codec(settings.fields)
-        ensure_topic(settings)
+        ensure_topic(settings).require("WRITE")
         with explained(settings):
-            self.producer = KafkaProducer(**_TUNING | client_config(settings, KafkaProducer) | _GUARANTEES)
+            # With the topic's own limit, a record that is too large is refused here, alone and at once.
+            largest = _largest_record(settings)
+            sizes = {"max_request_size": largest, "batch_size": min(_BATCH_BYTES, largest // 2)}
+            config = _TUNING | sizes | client_config(settings, KafkaProducer) | _GUARANTEES
+            self.producer = KafkaProducer(**config)
 
     def publish(self, reviews: Iterable[Review]) -> None:
         """Send `reviews` and wait for them, as a Delivery does."""
@@ -87,6 +95,16 @@ class Delivery:
                     future.get()
                 self._unacknowledged.popleft()
                 self._bytes -= size
+
+
+def _largest_record(settings: Settings) -> int:
+    limit = "max.message.bytes"
+    with connect_admin(settings) as admin, suppress(AuthorizationError, KeyError):
+        described = admin.describe_configs(
+            [ConfigResource("topic", settings.topic, [limit])], config_filter="all"
+        )
+        return int(described["topic"][settings.topic][limit]["value"])
+    return _DEFAULT_RECORD_BYTES
 
 
 def partition_of(key: bytes, partitions: int) -> int:

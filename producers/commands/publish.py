@@ -23,15 +23,29 @@ def publish(settings: "Settings", files: Files, reading: ReadOptions) -> None:
     Exits with 0 once Kafka has acknowledged every row, 3 if some rows were refused and the rest went
     through, and 1 on failure. Publishing a file again changes no count.
     """
+    from producers.distinct import DistinctCount
     from producers.publisher import Delivery, Publisher
-    from reviewpulse.files import read_reviews
+    from reviewpulse.files.reader import ReviewFiles
     from reviewpulse.files.tally import Tally, counted, say
 
-    tally = Tally()
+    # The files come first, so that a mistake in one doesn't leave a new, empty topic behind.
+    rows = ReviewFiles(files, reading)
+    tally, distinct, deletions = Tally(), DistinctCount(), 0
     with Publisher(settings) as publisher:
         delivery = Delivery(publisher)
-        for _ in tally.reviews(read_reviews(files, reading, delivery.send)):
-            pass
+        for review in tally.reviews(rows.read(delivery.send)):
+            distinct.add((review.product_id, review.review_id))
+            deletions += review.deleted
         delivery.wait()
-    say(f"Published {counted(tally.accepted, 'row')} to '{settings.topic}'.")
+    if tally.accepted:
+        reviews = counted(distinct.count(), "distinct review")
+        reviews = reviews if distinct.exact else f"about {reviews}"
+        say(
+            f"Read {counted(tally.accepted + tally.refused, 'row')} and published {tally.accepted:,} to "
+            f"'{settings.topic}': {reviews}."
+        )
+    if deletions:
+        say(
+            f"Sent {counted(deletions, 'deletion')} for rows marked as spam, rejected, unpublished or deleted."
+        )
     tally.finish()

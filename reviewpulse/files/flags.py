@@ -15,7 +15,7 @@ Files = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE",
-        help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or lines of text; gzipped or not; folders; - for stdin.",
+        help="CSV, TSV, JSON (Lines), Parquet, xlsx or lines of text; gzipped or not; folders; - for stdin.",
     ),
 ]
 

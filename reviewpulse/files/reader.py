@@ -1,77 +1,116 @@
 """One reader for every command: files in, reviews and bad rows out."""
 
-import csv
-import gzip
-import io
-import sys
-import time
+import zlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from contextlib import suppress
 
-import msgspec
-
-from reviewpulse import review as rules
-from reviewpulse.errors import InvalidReviewError
+from reviewpulse.errors import InvalidReviewError, UsageError
+from reviewpulse.files.columns import SAMPLE_ROWS, Layout, recognise
+from reviewpulse.files.formats import open_tables
+from reviewpulse.files.ids import DerivedIds
+from reviewpulse.files.names import fields_among
 from reviewpulse.files.options import BadRow, ReadOptions
+from reviewpulse.files.rows import converter
+from reviewpulse.files.sources import Source, find_sources
+from reviewpulse.files.table import Row, Table
+from reviewpulse.files.tally import printable, say
 from reviewpulse.review import Review
 
-_LABELS = {"pos": 5.0, "positive": 5.0, "neg": 1.0, "negative": 1.0}
+_DAMAGE = (OSError, EOFError, zlib.error, UnicodeError)
+_KEYS_REMEMBERED = 10_000
 
 
 def read_reviews(
     paths: Sequence[str],
-    options: ReadOptions = ReadOptions(),
-    deliver: Callable[[Review], None] | None = None,
+    options: ReadOptions = ReadOptions(),  # noqa: B008
 ) -> Iterator[Review | BadRow]:
-    """Every row of `paths`, in order, as a review or as the reason why it can't be one.
-
-    `deliver` gets each review first, and makes it a bad row by raising InvalidReviewError.
-    """
-    for path in paths:
-        for line, row in _rows(str(path)):
-            try:
-                review = _convert(row, options)
-                if deliver:
-                    deliver(review)
-            except InvalidReviewError as error:
-                yield BadRow(str(path), line, str(error))
-            else:
-                yield review
+    """Every row of `paths`, in order, as a review or as the reason why it can't be one."""
+    return ReviewFiles(paths, options).read()
 
 
-def _rows(path: str) -> Iterator[tuple[int, Any]]:
-    with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as raw:
-        stream: Any = gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-        if stream.peek(1).lstrip()[:1] == b"{":
-            for number, line in enumerate(stream, 1):
+class ReviewFiles:
+    """Files whose columns are known: one that can't be understood raises UsageError before any is read."""
+
+    def __init__(self, paths: Sequence[str], options: ReadOptions) -> None:
+        self._readers = [reader for source in find_sources(paths) for reader in _readers(source, options)]
+
+    def read(self, deliver: Callable[[Review], None] | None = None) -> Iterator[Review | BadRow]:
+        """The rows, once. The columns chosen are shown on stderr.
+
+        `deliver` gets each review first, and makes it a bad row by raising InvalidReviewError.
+        """
+        shown = None
+        for reader in self._readers:
+            if reader.description and reader.description != shown:
+                say(f"Reading {reader.name}: {reader.description}.")
+                shown = reader.description
+            yield from reader.read(deliver)
+
+
+def _readers(source: Source, options: ReadOptions) -> list["_TableReader"]:
+    try:
+        return [_TableReader(source, table, options) for table in open_tables(source, options)]
+    except UsageError as error:
+        raise UsageError(printable(f"Can't read {source.name}. {error}")) from None
+    except _DAMAGE as error:
+        raise UsageError(printable(f"Can't read {source.name}: {str(error).rstrip('.')}.")) from None
+
+
+class _TableReader:
+    def __init__(self, source: Source, table: Table, options: ReadOptions) -> None:
+        self.name = f"{source.name} ({table.sheet})" if table.sheet else source.name
+        self._source, self._table, self._options = source, table, options
+        self._keys = dict.fromkeys(table.names)
+        first = next(self._good_rows(), None)
+        # A pipe of our own messages needs no sample, so each is passed on as it arrives.
+        live = (
+            source.is_pipe and table.typed and first and {"product_id", "review_id", "text"} <= first.keys()
+        )
+        self._sample_size = 1 if live else SAMPLE_ROWS
+        self._layout = Layout(table.typed, messages=False) if first is None else self._recognise()
+        self.description = "; ".join([self._layout.describe(), *table.remarks]) if first else ""
+
+    def read(self, deliver: Callable[[Review], None] | None) -> Iterator[Review | BadRow]:
+        ids = DerivedIds()
+        convert = converter(self._layout, self._options, ids)
+        keys, keys_vary = self._keys.keys(), not self._table.names
+        self._source.stop_recording()
+        line = 0
+        try:
+            for line, row in self._table.rows():
+                if isinstance(row, str):
+                    yield BadRow(self.name, line, row)
+                    continue
+                if keys_vary and not row.keys() <= keys and self._learn_keys(row):
+                    convert = converter(self._layout, self._options, ids)
                 try:
-                    yield number, msgspec.json.decode(line)
-                except ValueError:
-                    if line.strip():
-                        yield number, None
-        else:
-            csv.field_size_limit(1 << 24)
-            reader = csv.DictReader(io.TextIOWrapper(stream, "utf-8-sig", newline=""))
-            for row in reader:
-                yield reader.line_num, {name: cell or None for name, cell in row.items()}
+                    review = convert(row)
+                    if deliver:
+                        deliver(review)
+                except InvalidReviewError as error:
+                    yield BadRow(self.name, line, str(error))
+                else:
+                    yield review
+        except _DAMAGE as error:
+            yield BadRow(
+                self.name, line + 1, f"the file is damaged, so the rest of it was not read ({error})"
+            )
 
+    def _learn_keys(self, row: Row) -> bool:
+        """Take in the keys that no earlier row had, and say whether they may change the layout."""
+        new = [key for key in row if key not in self._keys]
+        useful = bool(fields_among(new, self._options.columns))
+        if useful or len(self._keys) < _KEYS_REMEMBERED:
+            self._keys.update(dict.fromkeys(new))
+        if useful:
+            self._layout = self._recognise()
+        return useful
 
-def _convert(row: Any, options: ReadOptions) -> Review:
-    if type(row) is not dict:
-        raise InvalidReviewError("the line is not a JSON object")
-    if options.columns:
-        row |= {field: row.get(column) for field, column in options.columns.items()}
-    product, identity = row.get("product_id", options.product), row.get("review_id")
-    product = rules.parse_id("product_id", product) if options.need_ids or product is not None else ""
-    identity = rules.parse_id("review_id", identity) if options.need_ids or identity is not None else ""
-    if rules.parse_deleted(row.get("deleted")):
-        return Review(product, identity, deleted=True)
-    return Review(
-        product,
-        identity,
-        *rules.parse_texts(row.get("text"), row.get("title")),
-        rules.parse_timestamp(row.get("timestamp"), int(time.time() * 1000)),
-        rules.parse_rating(row.get("rating")) or _LABELS.get(str(row.get("label"))),
-        rules.parse_name(row.get("category")),
-        rules.parse_name(row.get("product_name")),
-    )
+    def _recognise(self) -> Layout:
+        typed, size = self._table.typed, self._sample_size
+        return recognise(list(self._keys), self._good_rows, self._options, typed=typed, sample_size=size)
+
+    def _good_rows(self) -> Iterator[Row]:
+        # Damage is reported when the reading proper gets there.
+        with suppress(*_DAMAGE):
+            yield from (row for _, row in self._table.rows() if not isinstance(row, str))

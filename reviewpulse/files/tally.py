@@ -15,9 +15,13 @@ _ROWS_SHOWN = 50
 _REASONS_SHOWN = 10
 
 
+def printable(message: str) -> str:
+    """Names of files and columns are users' text, so they get no say over the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
+
+
 def say(message: str) -> None:
-    """Print to stderr. Names of files and columns are users' text, so they get no say over the terminal."""
-    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in message), file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,0 +1,131 @@
+"""CSV and TSV, with whatever separator and quoting they come in."""
+
+import csv
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from reviewpulse.files.grid import HEADER_WITHIN_LINES, Cells, Header, find_header, rows_below
+from reviewpulse.files.sources import MAX_LINE_CHARACTERS, Source, flaw_in
+from reviewpulse.files.table import Rows, Table
+
+_SEPARATORS = ",\t;|"
+_NO_SEPARATOR = "\x1f"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`regular` says that the separator cuts each of the first lines into the same number of cells."""
+
+    separator: str
+    header: Header
+    regular: bool
+
+    @property
+    def is_table(self) -> bool:
+        """Whether a file that might also be lines of text is a table."""
+        header = self.header
+        terse = not any(cell.startswith(" ") for cell in header.cells) or len(header.fields) > 2
+        return (self.regular and terse) or ("text" in header.fields and (terse or len(header.fields) > 1))
+
+
+def find_dialect(source: Source, encoding: str, columns: Mapping[str, str]) -> Dialect:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    top = list(islice(source.lines(encoding), HEADER_WITHIN_LINES))
+    dialects = [_try_separator(top, separator, columns) for separator in _SEPARATORS]
+    return max(dialects, key=lambda d: (len(d.header.fields), d.regular, len(d.header.cells)))
+
+
+def _try_separator(top: list[str], separator: str, columns: Mapping[str, str]) -> Dialect:
+    # Line by line, so that a stray quote in a title can't swallow the header.
+    header = find_header([(n, _loosely(line, separator)) for n, line in enumerate(top, 1)], columns)
+    widths = []
+    with suppress(csv.Error):
+        widths = [len(cells) for cells in csv.reader(top, delimiter=separator) if cells]
+    width = len(header.cells)
+    regular = width > 1 and len(widths) > 1 and widths.count(width) >= 0.9 * len(widths)
+    return Dialect(separator if width > 1 else _NO_SEPARATOR, header, regular)
+
+
+def _loosely(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line.rstrip("\r\n")], delimiter=separator))
+
+
+def delimited_table(
+    source: Source, encoding: str, dialect: Dialect, columns: Mapping[str, str], remarks: list[str]
+) -> Table:
+    header = dialect.header
+
+    def rows() -> Rows:
+        lines = islice(source.lines(encoding), header.line, None)
+        return rows_below(header, _Records(lines, dialect).cells(header.line + 1), columns)
+
+    return Table(rows, header.names, typed=False, remarks=remarks + header.remarks)
+
+
+class _Records:
+    """Strict CSV, except that a quote out of place costs its own line at most, never the rows after it."""
+
+    def __init__(self, lines: Iterator[str], dialect: Dialect) -> None:
+        self._lines = lines
+        self._separator = dialect.separator
+        self._width = len(dialect.header.cells)
+        self._padded = self._width > 1 and all(cell[:1] == " " for cell in dialect.header.cells[1:])
+        self._taken: list[str] = []
+        self._again: deque[str] = deque()
+
+    def cells(self, number: int) -> Cells:
+        taken, width = self._taken, self._width
+        reader = self._reader()
+        reread = 0
+        while True:
+            taken.clear()
+            cells: list[str] | str | None
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error:
+                cells, reader = None, self._reader()
+            if cells is None or ((len(taken) > 1 or len(cells) != width) and self._quote_is_stray(cells)):
+                # Reading lines again is capped, or a file full of open quotes would take quadratic time.
+                reread += len(taken) - 1
+                if reread < 10 * (number + len(taken)):
+                    self._again.extendleft(reversed(taken[1:]))
+                    del taken[1:]
+                    cells = self._alone(taken[0])
+                else:
+                    cells = f"a quote is left open, and takes {len(taken):,} lines with it"
+            text = taken[0] if len(taken) == 1 else "".join(taken)
+            yield number, cells if text.isascii() else flaw_in(text) or cells
+            number += len(taken)
+
+    def _reader(self) -> Iterator[list[str]]:
+        return csv.reader(self._feed(), delimiter=self._separator, skipinitialspace=self._padded, strict=True)
+
+    def _feed(self) -> Iterator[str]:
+        taken, again, lines = self._taken, self._again, self._lines
+        size = 0
+        while line := again.popleft() if again else next(lines, ""):
+            size = size + len(line) if taken else len(line)
+            taken.append(line)
+            if size > MAX_LINE_CHARACTERS:
+                return
+            yield line
+
+    def _quote_is_stray(self, cells: list[str]) -> bool:
+        """Whether the lines just read make more sense with their quotes as ordinary characters."""
+        first, last = (self._taken[place].count(self._separator) + 1 == self._width for place in (0, -1))
+        if self._separator == "\t":
+            return first and (last or len(cells) != self._width)
+        return first and len(self._taken) > 1 and len(cells) != self._width
+
+    def _alone(self, line: str) -> list[str] | str:
+        # In Amazon's TSV a quote means nothing. In CSV an odd one means that the row was cut or broken.
+        if self._separator in "\t" + _NO_SEPARATOR or line.count('"') % 2 == 0:
+            for cells in line.rstrip("\r\n").split(self._separator), _loosely(line, self._separator):
+                if len(cells) == self._width:
+                    return cells
+        return "a quote is out of place or never closed"
