@@ -26,6 +26,9 @@ _ONE_SMALL_NODE = {
     "process.roles": "broker,controller",
     "node.id": 1,
     "controller.listener.names": "CONTROLLER",
+    "listener.security.protocol.map": (
+        "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL"
+    ),
     # Relative, so that the data folder can be moved and its name needs no escaping.
     "log.dirs": "records",
     "log.retention.ms": -1,
