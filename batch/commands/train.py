@@ -1,0 +1,8 @@
+"""The `train` group. Each kind's command lives beside its trainer."""
+
+import typer
+
+from batch.fast import commands as fast
+
+app = typer.Typer(name="train", help="Train a model, and save it as a bundle.", no_args_is_help=True)
+app.add_typer(fast.app)

@@ -1,0 +1,46 @@
+"""Labelled paragraphs and sentences, read from JSON Lines."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+import fsspec
+import msgspec
+
+from reviewpulse.errors import UsageError
+
+Record = TypeVar("Record")
+
+
+class Paragraph(msgspec.Struct):
+    """`sentences` are spans of `text`, in code points."""
+
+    text: str
+    sentences: list[tuple[int, int]]
+    genre: str = ""
+
+
+class Mention(msgspec.Struct):
+    category: str
+
+
+class Sentence(msgspec.Struct):
+    """A `label_source` of no_annotation marks a neutral label that only means that no opinion was marked."""
+
+    text: str
+    label: Literal["pos", "neg", "neu", "mixed"] | None = None
+    aspects: list[Mention] | None = None
+    source: str = ""
+    label_source: str = ""
+
+
+def read_records(paths: Sequence[str], record: type[Record]) -> list[Record]:
+    decoder, records = msgspec.json.Decoder(record), []
+    for path in paths:
+        with fsspec.open(path, compression="infer") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    if line.strip():
+                        records.append(decoder.decode(line))
+                except ValueError as error:
+                    raise UsageError(f"{path}, line {number}: {error}.") from None
+    return records
