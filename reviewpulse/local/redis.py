@@ -35,7 +35,7 @@ class RedisServer(Server):
         configuration = self.data_dir / "redis.conf"
         configuration.write_text(
             f'bind {LOOPBACK}\nport {self.port}\nappendonly yes\nsave ""\nmaxmemory-policy noeviction\n'
-            # Otherwise Redis refuses to start under a LANG that this machine doesn't have.
+            # Otherwise Redis refuses to start on a machine that lacks the locale that we name.
             "locale-collate C\n"
         )
         return [[redis_executable(), configuration, *self.arguments]]

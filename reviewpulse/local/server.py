@@ -15,6 +15,8 @@ from reviewpulse.local.ports import require_free
 
 _START_SECONDS = 300
 _LOG_LINES_SHOWN = 12
+# Not the user's own: JAVA_TOOL_OPTIONS can open a debug port, and in an ASCII locale Java can't open "café/".
+_ENVIRONMENT = {"LC_ALL": "C.UTF-8"}
 
 
 class Server(ABC):
@@ -77,7 +79,9 @@ class Server(ABC):
 
     def _spawn(self, command: Sequence[str | Path], log: BinaryIO, held: BinaryIO) -> Child:
         # The child inherits the lock, so the folder is taken for exactly as long as something writes to it.
-        return Child(command, cwd=self.data_dir, stdout=log, stderr=log, pass_fds=[held.fileno()])
+        return Child(
+            command, cwd=self.data_dir, env=_ENVIRONMENT, stdout=log, stderr=log, pass_fds=[held.fileno()]
+        )
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
