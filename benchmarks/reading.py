@@ -2,8 +2,8 @@
 
     python benchmarks/reading.py DATA [--rows N] [--no-kafka]
 
-DATA holds reviews/train-*.jsonl.gz. Each case runs in a process of its own, at --rows and at a quarter of that,
-so that growth in memory shows. Times include starting Python.
+DATA holds reviews/train-*.jsonl.gz. Each case runs in a process of its own, at --rows and at a quarter of
+that, so that growth in memory shows. Times include starting Python.
 """
 
 import argparse

@@ -80,21 +80,21 @@ class Delivery:
         size = len(key) + len(value) + _BOOKKEEPING_BYTES
         self._unacknowledged.append((future, size))
         self._bytes += size
-        if self._bytes > _MAX_UNACKNOWLEDGED_BYTES:
-            self._wait_until(_MAX_UNACKNOWLEDGED_BYTES // 2)
+        if self._bytes > _MAX_UNACKNOWLEDGED_BYTES or self._unacknowledged[0][0].is_done:
+            self._settle(_MAX_UNACKNOWLEDGED_BYTES)
 
     def wait(self) -> None:
         """Return once every review sent so far is acknowledged."""
-        self._wait_until(0)
+        self._settle(0)
 
-    def _wait_until(self, bytes_left: int) -> None:
+    def _settle(self, bytes_left: int) -> None:
+        """Check the answers that have come, and wait for more until only `bytes_left` have none."""
+        queue = self._unacknowledged
         with explained(self._publisher.settings):
-            while self._bytes > bytes_left:
-                future, size = self._unacknowledged[0]
-                if not future.succeeded():
-                    future.get()
-                self._unacknowledged.popleft()
-                self._bytes -= size
+            while queue and (self._bytes > bytes_left or queue[0][0].is_done):
+                if not queue[0][0].succeeded():
+                    queue[0][0].get()
+                self._bytes -= queue.popleft()[1]
 
 
 def _largest_record(settings: Settings) -> int:

@@ -45,7 +45,5 @@ def publish(settings: "Settings", files: Files, reading: ReadOptions) -> None:
             f"'{settings.topic}': {reviews}."
         )
     if deletions:
-        say(
-            f"Sent {counted(deletions, 'deletion')} for rows marked as spam, rejected, unpublished or deleted."
-        )
+        say(f"Sent {counted(deletions, 'deletion')} (rows marked spam, rejected, unpublished or deleted).")
     tally.finish()

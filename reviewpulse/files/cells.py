@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
 from reviewpulse.errors import InvalidReviewError
@@ -31,11 +30,11 @@ def word(value: Any) -> str:
     return str(value).strip(" \t\xa0.").lower().replace("_", " ")
 
 
-def read_id(field: str, cell: str | None) -> str | None:
+def read_id(field: str, cell: str) -> str | None:
     """An id without what spreadsheets add to it. Leading zeros stay."""
-    if cell is None or (cell := cell.strip()) in NOTHING:
+    if (cell := cell.strip()) in NOTHING:
         return None
-    if cell.isascii() and cell.isalnum():
+    if cell.isascii() and "." not in cell and "+" not in cell and "=" not in cell:
         return cell
     if _ROUNDED.fullmatch(cell):
         raise InvalidReviewError(f"{field} was rounded by a spreadsheet, as in 1.23E+12")
@@ -48,12 +47,7 @@ def read_id(field: str, cell: str | None) -> str | None:
 
 def read_stars(value: Any) -> float | None:
     """The number in 4, "4,0", "4/5", "4.0 out of 5 stars" or "★★★★☆", whatever its range."""
-    return None if value is None or isinstance(value, list | dict) else _stars(str(value)[:40])
-
-
-@lru_cache(maxsize=1024)
-def _stars(text: str) -> float | None:
-    text = word(unicodedata.normalize("NFKC", text))
+    text = word(unicodedata.normalize("NFKC", str(value)[:40]))
     if match := _STARS.fullmatch(text):
         return float(match[1].replace(",", ".")) if match[2] in (None, "5") else None
     return float(text.count("★") + text.count("⭐")) if text and not text.strip("★☆⭐\ufe0f ") else None

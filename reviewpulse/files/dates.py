@@ -42,7 +42,10 @@ def read_date(value: Any, order: DateOrder | None, now_ms: int) -> int | None:
     if type(value) is str:
         if value[4:5] == "-":
             try:
-                return parse_timestamp(value.removesuffix(" UTC"), now_ms)
+                # A time with its zone is parsed much faster than one without.
+                return parse_timestamp(
+                    value + "Z" if len(value) == 19 else value.replace(" UTC", "Z"), now_ms
+                )
             except InvalidReviewError:
                 pass
         text = value.strip().lower()

@@ -72,9 +72,9 @@ def rows_below(
     for line, cells in grid:
         if isinstance(cells, str):
             yield line, cells
-        elif not any(map(str.strip, cells)) or cells == header.cells:
+        elif not (cells and cells[0].strip() or any(map(str.strip, cells))) or cells == header.cells:
             continue
         elif len(cells) == width or (len(cells) >= least and not "".join(cells[width:]).strip()):
-            yield line, dict(zip(names, cells, strict=False))
+            yield line, dict(zip(names, cells))  # noqa: B905 (a keyword makes zip much slower)
         else:
             yield line, f"the header has {width} columns, but the row has {len(cells)}"

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from hashlib import sha256
+from hashlib import blake2b
 from typing import Any
 
 from reviewpulse.files.cells import NOTHING
@@ -50,23 +50,23 @@ class DerivedIds:
     """
 
     def __init__(self) -> None:
-        self._occurrences: dict[int, int] = {}
+        self._occurrences: dict[bytes, int] = {}
 
     def derive(
         self, product: str, authors: Iterable[Any], timestamp: int | None, title: str, text: str
     ) -> str:
-        names = (str(author).strip().casefold() for author in authors if author is not None)
-        author = "\x1e".join(sorted([name for name in names if name not in _NOBODY]))
+        names = [name for author in authors if (name := str(author).strip().casefold()) not in _NOBODY]
+        names.sort()
+        author = "\x1e".join(names)
         if author and timestamp and timestamp % _DAY_MS:
-            return _digest(f"{product}\x1f{author}\x1f{timestamp // 1000}")
+            return _digest(f"{product}\x1f{author}\x1f{timestamp // 1000}").hex()
         seconds = timestamp and timestamp // 1000
         digest = _digest(f"{product}\x1f{author}\x1f{seconds}\x1f{title.strip()}\x1f{text.strip()}")
-        key = int(digest, 16)
-        self._occurrences[key] = occurrence = self._occurrences.get(key, 0) + 1
-        return digest if occurrence == 1 else f"{digest}-{occurrence}"
+        self._occurrences[digest] = occurrence = self._occurrences.get(digest, 0) + 1
+        return digest.hex() if occurrence == 1 else f"{digest.hex()}-{occurrence}"
 
 
-def _digest(text: str) -> str:
+def _digest(text: str) -> bytes:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return sha256(unicodedata.normalize("NFC", text).encode()).hexdigest()[:20]
+    return blake2b(unicodedata.normalize("NFC", text).encode()).digest()[:10]

@@ -1,8 +1,9 @@
 """One row to one review. Opens no file, so it also serves rows that something else has read."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import partial
+from time import time_ns
 from typing import Any
 
 from reviewpulse.errors import InvalidReviewError
@@ -12,14 +13,11 @@ from reviewpulse.files.dates import read_date, read_message_time
 from reviewpulse.files.ids import DerivedIds
 from reviewpulse.files.options import ReadOptions
 from reviewpulse.files.table import Row, flatten
-from reviewpulse.review import (
-    Review,
-    parse_deleted,
-    parse_id,
-    parse_name,
-    parse_rating,
-    parse_texts,
-)
+from reviewpulse.review import Review, parse_deleted, parse_id, parse_name, parse_rating, parse_texts
+
+_VALUES_REMEMBERED = 10_000
+_LONGEST_REMEMBERED = 100
+_LONGEST_DAY = len("September 30, 2025")
 
 
 def converter(layout: Layout, options: ReadOptions, ids: DerivedIds | None = None) -> Callable[[Row], Review]:
@@ -29,52 +27,84 @@ def converter(layout: Layout, options: ReadOptions, ids: DerivedIds | None = Non
     product_at, id_at, text_at, title_at = map(column, ("product_id", "review_id", "text", "title"))
     time_at, rating_at, label_at = map(column, ("timestamp", "rating", "label"))
     category_at, name_at, deleted_at = map(column, ("category", "product_name", "deleted"))
-    statuses = [(name, withdrawing_words(name)) for name in layout.statuses]
-    labels = {"0": 1.0, "1": 5.0} if layout.binary_labels else LABELS
-    typed, messages, nested, need_ids = layout.typed, layout.messages, layout.nested, options.need_ids
-    any_category = "category" in options.columns
-    read_time = read_message_time if messages and time_at == "timestamp" else read_date
+    typed, nested, authors, need_ids = layout.typed, layout.nested, layout.authors, options.need_ids
+    must_have_id = layout.messages and need_ids
+    order = layout.date_order
     derive = (ids or DerivedIds()).derive
+
+    read_time = read_message_time if layout.messages and time_at == "timestamp" else read_date
+    days = _Remembered(lambda day: read_time(day, order, time_ns() // 1_000_000))
+    ratings = _Remembered(lambda value: parse_rating(value) or parse_rating(read_stars(value)))
+    labels = _Remembered(partial(_label, {"0": 1.0, "1": 5.0} if layout.binary_labels else LABELS))
+    statuses = [(name, _Remembered(partial(_is_one_of, withdrawing_words(name)))) for name in layout.statuses]
+    read_category = _any_value_as_name if "category" in options.columns else parse_name
 
     def convert(row: Row) -> Review:
         get = (flatten(row) if nested else row).get
         product, review_id, deleted = get(product_at), get(id_at), get(deleted_at)
         if not typed:
-            product, review_id = read_id("product_id", product), read_id("review_id", review_id)
+            product = product and read_id("product_id", product)
+            review_id = review_id and read_id("review_id", review_id)
             deleted = deleted and _yes_or_no(deleted)
         if product is None or product == "":
             product = options.product
         product = parse_id("product_id", product) if need_ids or product is not None else ""
-        has_id = review_id not in (None, "") or (messages and need_ids)
+        has_id = must_have_id or review_id not in (None, "")
         review_id = parse_id("review_id", review_id) if has_id else ""
 
         deleted = deleted is not None and parse_deleted(deleted)
-        for name, words in statuses:
-            deleted = deleted or word(get(name)) in words
+        for name, withdrawn in statuses:
+            deleted = deleted or withdrawn[str(get(name))]
         if deleted and (has_id or not need_ids):
             return Review(product, review_id, deleted=True)
 
         text, title = parse_texts(get(text_at), get(title_at))
-        when, now = get(time_at), time.time_ns() // 1_000_000
-        timestamp = None if when is None else read_time(when, layout.date_order, now)
-        rating = parse_rating(stars := get(rating_at)) or parse_rating(read_stars(stars))
+        when, stars = get(time_at), get(rating_at)
+        if type(when) is str and len(when) <= _LONGEST_DAY:
+            timestamp = days[when]
+        else:
+            timestamp = read_time(when, order, time_ns() // 1_000_000)
+        rating = None if stars is None else ratings[str(stars)]
         if rating is None and label_at:
-            rating = labels.get(word(get(label_at)))
+            rating = labels[str(get(label_at))]
 
         if need_ids and not has_id:
-            if not (text.strip() or title.strip() or timestamp or (rating and rating.is_integer())):
+            # A row of totals or units has none of these; its average is no whole number of stars.
+            if not (timestamp or text.strip() or title.strip() or (rating and rating.is_integer())):
                 raise InvalidReviewError("the row has no id, text, date or rating")
-            review_id = derive(product, map(get, layout.authors), timestamp, title, text)
+            review_id = derive(product, map(get, authors), timestamp, title, text)
             if deleted:
                 return Review(product, review_id, deleted=True)
-        category = get(category_at)
-        if any_category and isinstance(category, int | float | Decimal):
-            category = str(category)
-        return Review(
-            product, review_id, text, title, timestamp, rating, parse_name(category), parse_name(get(name_at))
-        )
+        category = category_at and read_category(get(category_at))
+        product_name = name_at and parse_name(get(name_at))
+        return Review(product, review_id, text, title, timestamp, rating, category, product_name)
 
     return convert
+
+
+class _Remembered(dict[str, Any]):
+    """Days, stars and statuses repeat, and a look-up is far quicker than reading one again."""
+
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        self.read = read
+
+    def __missing__(self, text: str) -> Any:
+        value = self.read(text)
+        if len(self) < _VALUES_REMEMBERED and len(text) <= _LONGEST_REMEMBERED:
+            self[text] = value
+        return value
+
+
+def _label(ratings: Mapping[str, float], text: str) -> float | None:
+    return ratings.get(word(text))
+
+
+def _is_one_of(words: frozenset[str], text: str) -> bool:
+    return word(text) in words
+
+
+def _any_value_as_name(value: Any) -> str | None:
+    return parse_name(str(value) if isinstance(value, int | float | Decimal) else value)
 
 
 def _yes_or_no(cell: str) -> Any:

@@ -130,7 +130,7 @@ class _Replay(io.RawIOBase):
 
 def find_sources(paths: Sequence[str]) -> list[Source]:
     """A source for each file, and for the review files in each folder, by name."""
-    sources = []
+    sources: list[Source] = []
     for path in map(os.fspath, paths):
         if path != "-" and not (path and Path(path).exists()):
             raise UsageError(f"There is no file or folder named {path!r}.")
