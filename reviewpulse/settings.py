@@ -37,6 +37,8 @@ class Settings(BaseSettings):
         default=DEFAULT_WINDOWS, min_length=1, max_length=12
     )
     model: str = "fast"
+    token: str = Field(default="", repr=False)
+    alert_webhook: str = Field(default="", repr=False, pattern=r"^(https?://\S+)?$")
 
     def model_post_init(self, _: Any) -> None:
         # Two prefixes that shared a group would each get only some of the partitions.

@@ -1,0 +1,108 @@
+"""From cells to the figures that people read."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from math import sqrt
+
+import msgspec
+import numpy as np
+
+from reviewpulse.store.labels import Label
+from reviewpulse.store.tallies import Cells
+
+_Z = 1.959963984540054
+
+
+class Split(msgspec.Struct, gc=False):
+    positive: int = 0
+    negative: int = 0
+
+
+class Sentences(Split):
+    neutral: int = 0
+
+
+class Figures(msgspec.Struct, gc=False):
+    """One product, or the shop, over one span of time. `aspects` counts sentences, `topics` reviews."""
+
+    positive: int = 0
+    negative: int = 0
+    unscored: int = 0
+    positive_rate: float | None = None
+    interval: tuple[float, float] | None = None
+    mean_stars: float | None = None
+    sentences: Sentences = msgspec.field(default_factory=Sentences)
+    topics: dict[str, Split] = {}
+    aspects: dict[str, Split] = {}
+    models: dict[str, int] = {}
+
+    @property
+    def reviews(self) -> int:
+        return self.positive + self.negative + self.unscored
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """What rankings sort by. With no scored review the rate could be anything."""
+        return self.interval or (0.0, 1.0)
+
+
+def wilson_interval(positive: int, negative: int) -> tuple[float, float]:
+    total = positive + negative
+    centre = positive + _Z * _Z / 2
+    spread = _Z * sqrt(positive * negative / total + _Z * _Z / 4)
+    scale = total + _Z * _Z
+    return (centre - spread) / scale if positive else 0.0, (centre + spread) / scale if negative else 1.0
+
+
+def figures_in(
+    cells: Cells, owners: int, spans: Iterable[tuple[int, int]], labels: Sequence[Label]
+) -> list[list[Figures]]:
+    """For each span of buckets, each owner's figures. Equal figures may be one shared object."""
+    used = np.bincount(cells.label) > 0
+    meanings = [labels[label] for label in np.flatnonzero(used).tolist()]
+    place = cells.owner * len(meanings) + (np.cumsum(used) - 1)[cells.label]
+    # Most products have few reviews, so most of their windows are empty or repeat one another.
+    known: dict[tuple[int, ...], Figures] = {}
+    results = []
+    for first, last in spans:
+        inside = (cells.bucket >= first) & (cells.bucket <= last)
+        sums = np.bincount(place[inside], cells.count[inside])
+        found = np.flatnonzero(sums)
+        pairs = (
+            np.column_stack([found % max(len(meanings), 1), sums[found].astype(np.int64)]).ravel().tolist()
+        )
+        edges = 2 * np.searchsorted(found, np.arange(owners + 1) * len(meanings))
+        results.append(
+            [
+                known.get(key := tuple(pairs[start:end])) or known.setdefault(key, _figures(key, meanings))
+                for start, end in pairwise(edges.tolist())
+            ]
+        )
+    return results
+
+
+def _figures(pairs: tuple[int, ...], meanings: Sequence[Label]) -> Figures:
+    """`pairs` is a meaning's index, its count, the next index, and so on."""
+    figures = Figures()
+    rated, stars = 0, 0.0
+    for index, count in zip(pairs[::2], pairs[1::2], strict=True):
+        kind, name, sentiment = meanings[index]
+        if kind == "aspect":
+            setattr(figures.aspects.setdefault(name, Split()), sentiment, count)
+        elif kind == "sentences":
+            setattr(figures.sentences, sentiment, count)
+        elif kind == "reviews":
+            setattr(figures, sentiment, getattr(figures, sentiment) + count)
+            if name:
+                setattr(figures.topics.setdefault(name, Split()), sentiment, count)
+        elif kind == "stars":
+            rated += count
+            stars += count * float(name)
+        else:
+            figures.models[name] = count
+    if scored := figures.positive + figures.negative:
+        figures.positive_rate = figures.positive / scored
+        figures.interval = wilson_interval(figures.positive, figures.negative)
+    if rated:
+        figures.mean_stars = stars / rated
+    return figures

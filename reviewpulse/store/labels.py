@@ -1,0 +1,39 @@
+"""What label ids mean. The table is kept in Redis and only grows, so no id depends on a model."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from reviewpulse.errors import ServiceError
+from reviewpulse.store.tallies import MAX_LABELS
+
+
+class Label(NamedTuple):
+    """A thing that is counted. The name of `reviews` is their topic, and of `stars` the rating."""
+
+    kind: Literal["reviews", "sentences", "aspect", "stars", "model"]
+    name: str = ""
+    sentiment: str = ""
+
+
+_DECODER = msgspec.json.Decoder(Label)
+
+
+class LabelTable:
+    """One JSON line per label; a label's id is its line number."""
+
+    def __init__(self, text: bytes | None = None) -> None:
+        self.text = text or b""
+        self.labels: list[Label] = _DECODER.decode_lines(self.text)
+        self.ids = {label: index for index, label in enumerate(self.labels)}
+
+    def including(self, labels: Iterable[Label]) -> "LabelTable":
+        new = [label for label in dict.fromkeys(labels) if label not in self.ids]
+        if len(self.labels) + len(new) > MAX_LABELS:
+            raise ServiceError(f"One prefix can hold {MAX_LABELS:,} labels, and this model would pass that.")
+        return LabelTable(self.text + msgspec.json.Encoder().encode_lines(new))
+
+    def updated(self, text: bytes | None) -> "LabelTable":
+        """The table for `text`, parsed only if it changed."""
+        return self if text == self.text else LabelTable(text)

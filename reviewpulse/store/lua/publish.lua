@@ -1,0 +1,35 @@
+-- Writes one round of derived values and gives the lease back. ARGV: the time, the lease's token, how many
+-- products, 5 values a product, then plain commands, each after its length.
+local now, token = ARGV[1], ARGV[2]
+local first_command = 4 + 5 * ARGV[3]
+if call('HGET', meta, 'lease') ~= token then return 0 end
+
+for i = 4, first_command - 1, 5 do
+  local product, size_read, compacted, rates, expiry = unpack(ARGV, i, i + 4)
+  local counts = key_of(product, 'counts')
+  -- Others only append while the lease is held, so what they added is the string's tail.
+  local tail = call('GETRANGE', counts, size_read, '-1')
+  if compacted == '' and tail == '' and product ~= SHOP then
+    call('DEL', counts, key_of(product, 'rates'))
+    call('ZREM', products, product)
+    call('HDEL', names, product)
+  else
+    if compacted ~= '=' then call('SET', counts, compacted .. tail) end
+    call('SET', key_of(product, 'rates'), rates)
+  end
+  if tail ~= '' then
+    call('ZADD', due, now, product)
+  elseif expiry ~= '0' then
+    call('ZADD', due, expiry, product)
+  else
+    call('ZREM', due, product)
+  end
+end
+
+local i = first_command
+while i <= #ARGV do
+  call(unpack(ARGV, i + 1, i + ARGV[i]))
+  i = i + ARGV[i] + 1
+end
+call('HDEL', meta, 'lease', 'lease_until')
+return 1

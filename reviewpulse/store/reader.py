@@ -1,0 +1,159 @@
+"""Reading Redis. Figures come from the counts, so they are exact even when no consumer is running."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, date, datetime
+from itertools import islice
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from reviewpulse.store.figures import Figures, figures_in
+from reviewpulse.store.keys import SHOP, Keys, check_layout
+from reviewpulse.store.labels import LabelTable
+from reviewpulse.store.tallies import Cells, unpack
+from reviewpulse.windows import LAST_BUCKET, Window, bucket_at, day_of
+
+Order = Literal["best", "worst"]
+
+_CHUNK = 1000
+
+
+class Product(msgspec.Struct, gc=False):
+    product_id: str
+    name: str | None
+    figures: Figures
+
+
+class Quote(msgspec.Struct):
+    aspect: str
+    sentiment: str
+    review_id: str
+    day: date | None
+    text: str
+
+
+class Status(msgspec.Struct):
+    """`incomplete_before` is set when Kafka no longer held some records from before that time."""
+
+    products: int
+    lag: int
+    dead_letters: int
+    consumed_at: datetime | None
+    incomplete_before: datetime | None
+    windows: list[str]
+
+
+class Reader:
+    """A span is a first and last bucket, from a `Window`. SHOP may stand for a product."""
+
+    def __init__(self, client: Any, keys: Keys) -> None:
+        self._client = client
+        self._keys = keys
+        self._labels = LabelTable()
+
+    def status(self) -> Status:
+        keys, pipeline = self._keys, self._client.pipeline(transaction=False)
+        pipeline.hgetall(keys.meta).hgetall(keys.checkpoints).hgetall(keys.ends).zcard(keys.products)
+        meta, checkpoints, ends, products = pipeline.execute()
+        check_layout(meta.get(b"layout"))
+        return Status(
+            products,
+            sum(max(0, int(end) - int(checkpoints.get(field, 0))) for field, end in ends.items()),
+            int(meta.get(b"dead_letters", 0)),
+            _time(meta.get(b"consumed_at")),
+            _time(meta.get(b"incomplete_before")),
+            meta[b"windows"].decode().split(",") if b"windows" in meta else [],
+        )
+
+    def knows(self, product_id: str) -> bool:
+        return self._client.zscore(self._keys.products, product_id) is not None
+
+    def names(self, product_ids: Sequence[str]) -> list[str | None]:
+        stored = self._client.hmget(self._keys.names, product_ids) if product_ids else []
+        return [name and name.decode() for name in stored]
+
+    def figures(self, product_ids: Sequence[str], spans: Iterable[tuple[int, int]]) -> list[list[Figures]]:
+        """For each span, each product's figures."""
+        cells, labels = self._cells(product_ids)
+        return figures_in(cells, len(product_ids), spans, labels.labels)
+
+    def daily(self, product_id: str, span: tuple[int, int] = (24, LAST_BUCKET)) -> dict[date, Figures]:
+        """Each day in the span that has a review, oldest first."""
+        cells, labels = self._cells([product_id])
+        cells = cells.where((cells.bucket >= max(span[0], 24)) & (cells.bucket <= span[1]))
+        days, owner = np.unique(cells.bucket // 24 * 24, return_inverse=True)
+        by_day = Cells(owner, cells.bucket, cells.label, cells.count)
+        [figures] = figures_in(by_day, len(days), [span], labels.labels)
+        return {day_of(day): own for day, own in zip(days.tolist(), figures, strict=True) if own.reviews}
+
+    def _cells(self, product_ids: Sequence[str]) -> tuple[Cells, LabelTable]:
+        counts = [self._keys.of(product, "counts") for product in product_ids]
+        label_text, *strings = self._client.mget(self._keys.labels, *counts)
+        labels = self._labels = self._labels.updated(label_text)
+        return unpack([string or b"" for string in strings]).cells, labels
+
+    def quotes(self, product_id: str) -> list[Quote]:
+        """A few sentences for each aspect's praise and complaints, newest first."""
+        pipeline = self._client.pipeline().get(self._keys.labels)
+        label_text, held = pipeline.hgetall(self._keys.of(product_id, "quotes")).execute()
+        labels = self._labels = self._labels.updated(label_text)
+        quotes = []
+        for place, value in held.items():
+            _, aspect, sentiment = labels.labels[int.from_bytes(place[:2], "little")]
+            bucket, id_end = int.from_bytes(value[:3], "little"), 5 + int.from_bytes(value[3:5], "little")
+            day = day_of(bucket) if bucket else None
+            quotes.append(Quote(aspect, sentiment, value[5:id_end].decode(), day, value[id_end:].decode()))
+        return sorted(quotes, key=lambda quote: quote.day or date.min, reverse=True)
+
+    def ranking(
+        self, window: Window, now: float, *, as_of: date | None = None, order: Order = "best", limit: int = 0
+    ) -> list[Product]:
+        """The first `limit` (0: all) of the products with a review in the window."""
+        span = window.span_as_of(as_of) if as_of else window.span(bucket_at(now))
+        shortlist = None if as_of else self._shortlist(window, now, order, limit)
+        rows = self._with_reviews(self.product_ids() if shortlist is None else shortlist, span)
+        if order == "best":
+            ranked = heapq.nlargest(limit or 1 << 62, rows, key=lambda row: (row[1].bounds[0], row[0]))
+        else:
+            ranked = heapq.nsmallest(limit or 1 << 62, rows, key=lambda row: (row[1].bounds[1], row[0]))
+        names = self.names([product for product, _ in ranked])
+        return [
+            Product(product, name, figures) for (product, figures), name in zip(ranked, names, strict=True)
+        ]
+
+    def _shortlist(self, window: Window, now: float, order: Order, limit: int) -> set[str] | None:
+        """A stored ranking is right but for the products that are due, so its head and those are enough."""
+        due, ranking = self._keys.due, self._keys.ranking(order, window.name)
+        # A little past now, for reviews that arrive meanwhile and for clocks that differ.
+        horizon = now + 60
+        allowance = 2 * self._client.zcount(due, "-inf", horizon) + 10
+        pipeline = (
+            self._client.pipeline().hget(self._keys.meta, "windows").zrangebyscore(due, "-inf", horizon)
+        )
+        pipeline.zrange(ranking, 0, limit + allowance if limit else -1, desc=order == "best")
+        windows, stale, head = pipeline.execute()
+        if window.name.encode() not in (windows or b"").split(b",") or len(stale) > allowance:
+            return None
+        return {product.decode() for product in stale + head} - {SHOP}
+
+    def product_ids(self) -> Iterator[str]:
+        """Every product, in byte order."""
+        after = b"-"
+        while page := self._client.zrangebylex(self._keys.products, after, "+", start=0, num=10 * _CHUNK):
+            yield from map(bytes.decode, page)
+            after = b"(" + page[-1]
+
+    def _with_reviews(
+        self, product_ids: Iterable[str], span: tuple[int, int]
+    ) -> Iterator[tuple[str, Figures]]:
+        remaining = iter(product_ids)
+        while chunk := list(islice(remaining, _CHUNK)):
+            yield from (
+                row for row in zip(chunk, self.figures(chunk, [span])[0], strict=True) if row[1].reviews
+            )
+
+
+def _time(seconds: bytes | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(float(seconds), UTC)

@@ -1,0 +1,128 @@
+"""Derives the rates and rankings of products that changed, or whose windows moved."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from reviewpulse.store.connection import Script
+from reviewpulse.store.figures import Figures, figures_in
+from reviewpulse.store.keys import SHOP, Keys
+from reviewpulse.store.labels import LabelTable
+from reviewpulse.store.tallies import Integers, Tallies, pack, unpack
+from reviewpulse.windows import LAST_BUCKET, LONGEST_HOURS, Window, bucket_at, bucket_start
+
+_ROUND_PRODUCTS = 1000
+_ROUND_BYTES = 2 << 20
+_LEASE_SECONDS = 5
+# Hours are kept for days longer than any window needs them, in case a clock is wrong.
+_HOURS_KEPT = LONGEST_HOURS + 96
+# A product with a review this recent is queued for the alerts to look at.
+_RECENT_HOURS = 30 * 24
+_NEVER = LAST_BUCKET + 1
+
+
+class Rates(msgspec.Struct, gc=False):
+    """The JSON under a `rates` key. It holds until `valid_until` unless a review arrives."""
+
+    product_id: str | None
+    name: str | None
+    as_of: datetime
+    valid_until: datetime | None
+    windows: dict[str, Figures]
+
+
+class Refresher:
+    """Consumers take turns, under a lease. A round that outlives its lease or a rollback is thrown away."""
+
+    def __init__(self, client: Any, keys: Keys) -> None:
+        self._client = client
+        self._keys = keys
+        self._claim = Script(client, keys, "claim")
+        self._publish = Script(client, keys, "publish")
+        self._labels = LabelTable()
+
+    def is_due(self, now: float) -> bool:
+        return bool(self._client.zrange(self._keys.due, "-inf", now, byscore=True, offset=0, num=1))
+
+    def refresh(self, now: float) -> int:
+        """One round, longest-waiting first. Returns how many it did: none while another holds the lease."""
+        token = secrets.token_hex(8)
+        claimed = self._claim(now, token, _LEASE_SECONDS, _ROUND_PRODUCTS, _ROUND_BYTES)
+        if not claimed:
+            return 0
+        window_names, label_text, ids, names, strings = claimed
+        self._labels = self._labels.updated(label_text)
+        windows = [Window.parse(name) for name in window_names.decode().split(",")]
+        products = [product.decode() for product in ids]
+        tallies, bucket = unpack(strings), bucket_at(now)
+
+        figures = figures_in(tallies.cells, len(ids), [w.span(bucket) for w in windows], self._labels.labels)
+        expiries = _next_change(tallies, len(ids), windows, bucket)
+        compacted = _compact(tallies, len(ids), bucket)
+
+        as_of = datetime.fromtimestamp(int(now), UTC)
+        times = {expiry: datetime.fromtimestamp(expiry, UTC) if expiry else None for expiry in set(expiries)}
+        keys, encode = [window.name for window in windows], msgspec.json.Encoder().encode
+        rates = [
+            encode(
+                Rates(
+                    product or None,
+                    name and name.decode(),
+                    as_of,
+                    times[expiry],
+                    dict(zip(keys, own, strict=True)),
+                )
+            )
+            for product, name, expiry, *own in zip(products, names, expiries, *figures, strict=True)
+        ]
+        rows = zip(ids, map(len, strings), compacted, rates, expiries, strict=True)
+        recent = np.unique(tallies.owner[tallies.bucket > bucket - _RECENT_HOURS]).tolist()
+        commands = [["SADD", self._keys.changed, *(ids[owner] for owner in recent)]]
+        for window, own in zip(keys, figures, strict=True):
+            commands += self._ranking_commands(window, products, own)
+        arguments: Any = chain(*rows, *([len(command), *command] for command in commands if len(command) > 2))
+        return len(ids) if self._publish(now, token, len(ids), *arguments) else 0
+
+    def _ranking_commands(
+        self, window: str, products: Sequence[str], figures: Sequence[Figures]
+    ) -> list[list[Any]]:
+        best: list[Any] = ["ZADD", self._keys.ranking("best", window)]
+        worst: list[Any] = ["ZADD", self._keys.ranking("worst", window)]
+        absent = []
+        for product, own in zip(products, figures, strict=True):
+            if product == SHOP or not own.reviews:
+                absent.append(product)
+            else:
+                low, high = own.bounds
+                best += low, product
+                worst += high, product
+        return [best, worst, ["ZREM", best[1], *absent], ["ZREM", worst[1], *absent]]
+
+
+def _next_change(tallies: Tallies, owners: int, windows: Sequence[Window], now: int) -> list[int]:
+    """For each owner, the epoch second when a tally next enters or leaves a window; 0 for never."""
+    soonest = np.full(owners, _NEVER)
+    for window in windows:
+        if window.length is not None:
+            enters = tallies.bucket // window.step * window.step
+            change = np.where(enters > now, enters, enters + window.length * window.step)
+            np.minimum.at(soonest, tallies.owner, np.where(change > now, change, _NEVER))
+    return [0 if change >= _NEVER else bucket_start(change) for change in soonest.tolist()]
+
+
+def _compact(tallies: Tallies, owners: int, now: int) -> list[bytes]:
+    """Each owner's tallies, summed, where that is worth a write; elsewhere b"=" for no change."""
+
+    def coarse(bucket: Integers) -> Integers:
+        return np.where(bucket < now - _HOURS_KEPT, bucket // 24 * 24, bucket)
+
+    distinct = np.unique(tallies.owner * _NEVER + coarse(tallies.bucket)) // _NEVER
+    worthwhile = np.bincount(tallies.owner, minlength=owners) >= 1.5 * np.bincount(distinct, minlength=owners)
+    chosen = tallies.cells.where(worthwhile[tallies.cells.owner])
+    packed = pack(chosen.merged(coarse(chosen.bucket)), owners)
+    return [string if wanted else b"=" for string, wanted in zip(packed, worthwhile.tolist(), strict=True)]
