@@ -13,6 +13,10 @@ from reviewpulse.errors import ServiceError, UnavailableError, UsageError
 from reviewpulse.settings import Settings
 
 NEVER_EXPIRES = {"retention.ms": "-1", "retention.bytes": "-1"}
+NO_RIGHT_TO_CREATE = (
+    "The topic '{}' doesn't exist, and this Kafka user lacks the right to CREATE it. "
+    "Ask for the topic or for that right."
+)
 
 _CLIENTS = (KafkaConsumer, KafkaProducer, KafkaAdminClient)
 _CREATION_SECONDS = 20
@@ -26,11 +30,15 @@ _FIXED_OPTIONS = frozenset(
 
 @dataclass(frozen=True)
 class TopicInfo:
-    """`id` changes when a topic is deleted and made again. `rights` is None if the broker doesn't say."""
+    """`id` changes when a topic is deleted and made again. `rights` is None if the broker doesn't say.
+
+    `led` lists the partitions that have a leader just now.
+    """
 
     name: str
     id: str
     partitions: int
+    led: tuple[int, ...]
     rights: frozenset[str] | None
 
     def require(self, right: str) -> None:
@@ -109,8 +117,20 @@ def describe_topic(admin: Any, name: str) -> TopicInfo | None:
         name,
         str(topic.get("topic_id") or ""),
         len(topic["partitions"]),
+        tuple(own["partition_index"] for own in topic["partitions"] if own["leader_id"] >= 0),
         frozenset(rights) if rights else None,
     )
+
+
+def require_group(admin: Any, group: str) -> None:
+    try:
+        rights = admin.describe_groups([group])[group].get("authorized_operations")
+    except errors.GroupAuthorizationFailedError:
+        rights = ["nothing"]
+    except errors.RetriableError:
+        return  # A new cluster has no coordinator yet, and it checks rights before it says so.
+    if rights and "READ" not in rights:
+        raise ServiceError(f"This Kafka user lacks the right to READ on the group '{group}'.")
 
 
 def find_or_create_topic(admin: Any, name: str, partitions: int, configs: Mapping[str, str]) -> TopicInfo:
@@ -126,10 +146,7 @@ def find_or_create_topic(admin: Any, name: str, partitions: int, configs: Mappin
     except errors.TopicAlreadyExistsError:
         pass
     except errors.AuthorizationError:
-        raise ServiceError(
-            f"The topic '{name}' doesn't exist, and this Kafka user lacks the right to CREATE it. "
-            "Ask for the topic or for that right."
-        ) from None
+        raise ServiceError(NO_RIGHT_TO_CREATE.format(name)) from None
     deadline = time.monotonic() + _CREATION_SECONDS
     while not (topic := describe_topic(admin, name)):
         if time.monotonic() > deadline:

@@ -66,15 +66,7 @@ class Codec:
             raise InvalidReviewError("the record's own time is before 1970 or after 2400")
         if value is None:
             return _deletion_by_key(key)
-        try:
-            message = self._decode_plain(value) if self._paths is None else _pick(value, self._paths)
-        except msgspec.ValidationError as error:
-            raise InvalidReviewError(f"the value is not a usable JSON object ({error})") from None
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise InvalidReviewError(f"the value is not valid JSON in UTF-8 ({error})") from None
-        except RecursionError:
-            raise InvalidReviewError("the value is nested too deeply") from None
-
+        message = self._message(value)
         product_id = parse_id("product_id", message.product_id)
         review_id = parse_id("review_id", message.review_id)
         if message.deleted is not None and parse_deleted(message.deleted):
@@ -91,6 +83,21 @@ class Codec:
             parse_name(message.category),
             parse_name(message.product_name),
         )
+
+    def unchecked_fields(self, value: bytes) -> dict[str, Any]:
+        """The fields that a record has, valid or not, under our own names."""
+        fields: dict[str, Any] = msgspec.to_builtins(self._message(value))
+        return fields
+
+    def _message(self, value: bytes) -> _Message:
+        try:
+            return self._decode_plain(value) if self._paths is None else _pick(value, self._paths)
+        except msgspec.ValidationError as error:
+            raise InvalidReviewError(f"the value is not a usable JSON object ({error})") from None
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise InvalidReviewError(f"the value is not valid JSON in UTF-8 ({error})") from None
+        except RecursionError:
+            raise InvalidReviewError("the value is nested too deeply") from None
 
 
 def _wire_time(milliseconds: int | None) -> float | None:

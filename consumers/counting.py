@@ -1,0 +1,146 @@
+"""From records to ledger changes: decode, score, and tally each review's labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from consumers.dead_letters import Refusal
+from models.scores import NEGATIVE, POSITIVE, SENTIMENTS, UNSCORED, Model, Scores
+from reviewpulse.errors import InvalidReviewError
+from reviewpulse.review import Review
+from reviewpulse.store.labels import Label, LabelTable
+from reviewpulse.store.tallies import Cells, Integers, pack
+from reviewpulse.store.writer import Change, ledger_entry, quote
+from reviewpulse.windows import UNDATED, bucket_at
+from reviewpulse.wire import Codec
+
+_STAR_TENTHS = range(10, 51)
+
+
+@dataclass(frozen=True)
+class Counted:
+    """`rated` is how many scored reviews had stars other than 3, and `agreeing` how many of those matched."""
+
+    changes: list[Change]
+    refusals: list[Refusal]
+    unscored: int
+    rated: int
+    agreeing: int
+
+
+def _label_groups(model: Model) -> dict[str, list[Label]]:
+    """Each group is in the order that `Counter` indexes it."""
+    return {
+        "reviews": [Label("reviews", topic, name) for topic in ("", *model.topics) for name in SENTIMENTS],
+        "sentences": [Label("sentences", "", name) for name in SENTIMENTS[:UNSCORED]],
+        "aspects": [Label("aspect", aspect, name) for aspect in model.aspects for name in SENTIMENTS[:2]],
+        "stars": [Label("stars", str(tenths / 10)) for tenths in _STAR_TENTHS],
+        "model": [Label("model", model.version)],
+    }
+
+
+def labels_of(model: Model) -> list[Label]:
+    return [label for group in _label_groups(model).values() for label in group]
+
+
+class Counter:
+    def __init__(self, codec: Codec, model: Model, labels: LabelTable) -> None:
+        self._codec = codec
+        self._model = model
+        self._ids = {
+            name: np.array([labels.ids[label] for label in group], np.int64)
+            for name, group in _label_groups(model).items()
+        }
+
+    def count(self, records: Sequence[Any]) -> Counted:
+        reviews, origins, changes, refusals = [], [], [], []
+        decode = self._codec.decode
+        for record in records:
+            try:
+                review = decode(record.key, record.value, record.timestamp)
+            except InvalidReviewError as error:
+                refusals.append(Refusal(record, str(error)))
+                continue
+            if review.deleted:
+                entry = ledger_entry(record.timestamp, record.partition, record.offset, b"")
+                changes.append((review.product_id, review.review_id, entry, "", b""))
+            else:
+                reviews.append(review)
+                origins.append(record)
+        if not reviews:
+            return Counted(changes, refusals, 0, 0, 0)
+
+        scores = self._model.score(reviews)
+        stars = np.array([review.rating or 0 for review in reviews], np.float64)
+        tallies, quotes = self._tally(reviews, scores, stars)
+        changes += [
+            (
+                review.product_id,
+                review.review_id,
+                ledger_entry(record.timestamp, record.partition, record.offset, tally),
+                review.product_name or "",
+                own_quotes,
+            )
+            for review, record, tally, own_quotes in zip(reviews, origins, tallies, quotes, strict=True)
+        ]
+        unscored = scores.sentiment == UNSCORED
+        rated = (stars > 0) & (stars != 3) & ~unscored
+        agreeing = rated & (scores.sentiment == np.where(stars > 3, POSITIVE, NEGATIVE))
+        return Counted(changes, refusals, int(unscored.sum()), int(rated.sum()), int(agreeing.sum()))
+
+    def _tally(
+        self, reviews: Sequence[Review], scores: Scores, stars: Any
+    ) -> tuple[list[bytes], list[bytes]]:
+        """Each review's tally and its quotes."""
+        ids, everyone = self._ids, np.arange(len(reviews))
+        owner = np.repeat(everyone, np.diff(scores.sentence_offsets))
+        tone = scores.sentence_sentiment.astype(np.int64)
+        scored, rated = np.flatnonzero(tone != UNSCORED), np.flatnonzero(stars)
+        mentions, aspects = _mentions(scores, len(self._model.aspects))
+        mention_labels = ids["aspects"][2 * aspects + tone[mentions]]
+
+        marks = [
+            (
+                everyone,
+                ids["reviews"][(scores.topic.astype(np.int64) + 1) * len(SENTIMENTS) + scores.sentiment],
+            ),
+            (everyone, np.repeat(ids["model"], len(reviews))),
+            (rated, ids["stars"][np.rint(stars[rated] * 10).astype(np.int64) - _STAR_TENTHS[0]]),
+            (owner[scored], ids["sentences"][tone[scored]]),
+            (owner[mentions], mention_labels),
+        ]
+        who, label = map(np.concatenate, zip(*marks, strict=True))
+        buckets = np.array(
+            [UNDATED if r.timestamp is None else bucket_at(r.timestamp // 1000) for r in reviews]
+        )
+        cells = Cells(who, buckets[who], label, np.ones_like(who))
+        tallies = pack(cells.merged(cells.bucket), len(reviews))
+        return tallies, _quotes(reviews, scores, mentions, owner[mentions], mention_labels)
+
+
+def _mentions(scores: Scores, aspects: int) -> tuple[Integers, Integers]:
+    """The sentence and the aspect of each praise or complaint."""
+    sentences = np.flatnonzero((scores.sentence_aspects != 0) & (scores.sentence_sentiment <= POSITIVE))
+    rows, aspect = np.nonzero(
+        scores.sentence_aspects[sentences, None] >> np.arange(aspects, dtype=np.uint64) & 1
+    )
+    return sentences[rows], aspect
+
+
+def _quotes(
+    reviews: Sequence[Review], scores: Scores, sentences: Integers, owners: Integers, labels: Integers
+) -> list[bytes]:
+    """For each review, its clearest sentence for each aspect label."""
+    clearest = np.argsort(-np.abs(scores.sentence_probability[sentences] - 0.5), kind="stable")
+    chosen = clearest[np.unique((owners << 16 | labels)[clearest], return_index=True)[1]]
+    columns = [owners[chosen], labels[chosen]] + [
+        column[sentences[chosen]]
+        for column in (scores.sentence_field, scores.sentence_start, scores.sentence_end)
+    ]
+    quotes = [b""] * len(reviews)
+    for owner, label, in_text, start, end in zip(*(column.tolist() for column in columns), strict=True):
+        review = reviews[owner]
+        quotes[owner] += quote(label, (review.text if in_text else review.title)[start:end])
+    return quotes

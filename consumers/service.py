@@ -1,0 +1,159 @@
+"""The consumer: count until told to stop, and after any failure start afresh from the checkpoints."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import Any
+
+from consumers.counting import Counter, labels_of
+from consumers.dead_letters import DeadLetterSender, ensure_dead_letter_topic
+from consumers.feed import Feed
+from consumers.sink import Sink
+from consumers.stats import Stats
+from consumers.watcher import TopicWatcher
+from models.scores import Model
+from reviewpulse import kafka
+from reviewpulse.errors import ServiceError, StaleError, UnavailableError
+from reviewpulse.settings import Settings
+from reviewpulse.store import connection
+from reviewpulse.store.keys import Keys
+from reviewpulse.store.refresher import Refresher
+from reviewpulse.store.writer import Writer
+from reviewpulse.wire import Codec
+
+log = logging.getLogger(__name__)
+
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 5.0
+_IDLE_WRITE_SECONDS = 1.0
+_PROGRESS_SECONDS = 10.0
+
+
+class Consumer:
+    """`clock` gives the time that windows go by."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        model: Model,
+        *,
+        until_idle: bool = False,
+        stop: threading.Event | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.stats = Stats(model.version, time.time())
+        self.stop = stop or threading.Event()
+        self._settings = settings
+        self._model = model
+        self._until_idle = until_idle
+        self._clock = clock
+        self._started = False
+        # Outlives Redis's own copy, to tell after a rollback what a deleted topic took with it.
+        self._known_ends: dict[str, int] = {}
+
+    def run(self) -> None:
+        """Raises only what goes wrong at the start. A service that is lost later is waited for."""
+        pause = _FIRST_PAUSE_SECONDS
+        while not self.stop.is_set():
+            self.stats.alive_at = began = time.time()
+            try:
+                with (
+                    kafka.explained(self._settings),
+                    connection.explained(self._settings.redis),
+                    ExitStack() as held,
+                ):
+                    self._attempt(held)
+                    return
+            except ServiceError as error:
+                if not self._started and not isinstance(error, UnavailableError):
+                    raise
+                worked = self.stats.written_at > began
+                pause = _FIRST_PAUSE_SECONDS if worked else min(2 * pause, _LONGEST_PAUSE_SECONDS)
+                self.stats.failure = str(error)
+                self.stats.recoveries += 1
+                level = logging.WARNING if isinstance(error, StaleError) else logging.ERROR
+                log.log(level, str(error), extra={"retry_in_seconds": pause})
+                self.stop.wait(pause * random.uniform(0.8, 1.2))
+
+    def _attempt(self, held: ExitStack) -> None:
+        """Every client is new: kafka-python's consumer can't be trusted after an error."""
+        settings, keys = self._settings, Keys(self._settings.prefix)
+        client = held.enter_context(closing(connection.connect(settings.redis)))
+        writer, refresher = Writer(client, keys), Refresher(client, keys)
+        labels = writer.open(settings.windows, labels_of(self._model))
+        admin = held.enter_context(kafka.connect_admin(settings))
+        topic = self._find_topic(admin)
+        ensure_dead_letter_topic(admin, settings)
+        watcher = held.enter_context(closing(TopicWatcher(admin, topic)))
+        self._retire_deleted_topics(writer, watcher)
+        self._started = True
+
+        feed = held.enter_context(closing(Feed(settings, watcher, writer)))
+        dead_letters = held.enter_context(closing(DeadLetterSender(settings, topic)))
+        counter = Counter(Codec(settings.fields), self._model, labels)
+        with closing(Sink(writer, refresher, labels, dead_letters, watcher, self.stats, self._clock)) as sink:
+            self._count(feed, counter, sink, watcher, _IdleCheck(writer, refresher, watcher, self._clock))
+        feed.commit(sink.confirmed, wait=True)
+
+    def _find_topic(self, admin: Any) -> kafka.TopicInfo:
+        topic = kafka.describe_topic(admin, self._settings.topic)
+        if topic is None and self._started:
+            # Whoever deleted it may be about to create it with settings of their own.
+            raise UnavailableError(f"The topic '{self._settings.topic}' is gone; waiting for a new one.")
+        topic = topic or kafka.ensure_topic(self._settings)
+        topic.require("READ")
+        kafka.require_group(admin, self._settings.group)
+        return topic
+
+    def _retire_deleted_topics(self, writer: Writer, watcher: TopicWatcher) -> None:
+        self._known_ends = writer.ends() | self._known_ends
+        topic = watcher.topic
+        for field, end in self._known_ends.items():
+            name, topic_id, _ = field.split("/")
+            if name == topic.name and topic_id != topic.id and writer.skip_lost(field, end, time.time()):
+                log.error("A deleted topic held records that were not counted.", extra={"partition": field})
+
+    def _count(
+        self, feed: Feed, counter: Counter, sink: Sink, watcher: TopicWatcher, idle: "_IdleCheck"
+    ) -> None:
+        next_write, next_progress, reported = 0.0, time.monotonic() + _PROGRESS_SECONDS, self.stats.records
+        while not self.stop.is_set():
+            batch = feed.take()
+            self.stats.alive_at = time.time()
+            # An empty batch still checks the checkpoints, which is how an idle consumer notices a rollback.
+            if time.monotonic() >= next_write or any(start < stop for start, stop in batch.spans.values()):
+                sink.put(batch, counter.count(batch.records))
+                next_write = time.monotonic() + _IDLE_WRITE_SECONDS
+                self._known_ends |= {watcher.field(p): end for p, end in watcher.ends().offsets.items()}
+            feed.commit(sink.confirmed)
+            if self._until_idle and not batch.backlog and idle.is_reached():
+                return
+            if time.monotonic() >= next_progress and self.stats.records > reported:
+                next_progress, reported = time.monotonic() + _PROGRESS_SECONDS, self.stats.records
+                log.info("Counting.", extra={"records": reported, "lag": sum(self.stats.lag.values())})
+
+
+class _IdleCheck:
+    """Whether the whole group has caught up, and the rates and rankings with it."""
+
+    def __init__(
+        self, writer: Writer, refresher: Refresher, watcher: TopicWatcher, clock: Callable[[], float]
+    ) -> None:
+        self._writer = writer
+        self._refresher = refresher
+        self._watcher = watcher
+        self._clock = clock
+        self._caught_up_at: float | None = None
+
+    def is_reached(self) -> bool:
+        ends, checkpoints = self._watcher.ends(), self._writer.checkpoints()
+        if not ends.whole or any(
+            checkpoints.get(self._watcher.field(p), 0) < end for p, end in ends.offsets.items()
+        ):
+            return False
+        # Under steady traffic something is always due, so wait only for what was due on catching up.
+        self._caught_up_at = self._caught_up_at or self._clock()
+        return not self._refresher.is_due(self._caught_up_at)

@@ -1,0 +1,109 @@
+"""Writes batches to Redis from a thread of its own, so that waiting for Redis overlaps with scoring."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, Full, Queue
+
+from consumers.counting import Counted
+from consumers.dead_letters import DeadLetterSender
+from consumers.feed import Batch
+from consumers.stats import Stats
+from consumers.watcher import Look, TopicWatcher
+from reviewpulse.store.labels import LabelTable
+from reviewpulse.store.refresher import Refresher
+from reviewpulse.store.writer import Step, Writer
+
+_IDLE_SECONDS = 0.5
+_LEASE_WAIT_SECONDS = 0.01
+# During a backlog the same products change again and again, so deriving their rates gets only this share.
+_BACKLOG_SHARE = 0.05
+
+
+class Sink:
+    """After a failure nothing more is written, and the next call raises it."""
+
+    def __init__(
+        self,
+        writer: Writer,
+        refresher: Refresher,
+        labels: LabelTable,
+        dead_letters: DeadLetterSender,
+        watcher: TopicWatcher,
+        stats: Stats,
+        clock: Callable[[], float],
+    ) -> None:
+        self._writer = writer
+        self._refresher = refresher
+        self._labels = labels
+        self._dead_letters = dead_letters
+        self._watcher = watcher
+        self._stats = stats
+        self._clock = clock
+        self._queue: Queue[tuple[Batch, Counted] | None] = Queue(1)
+        self._noted: Look | None = None
+        self._next_refresh = 0.0
+        self.confirmed: dict[int, int] = {}
+        thread = ThreadPoolExecutor(1, "sink")
+        self._running = thread.submit(self._run)
+        thread.shutdown(wait=False)
+
+    def put(self, batch: Batch, counted: Counted) -> None:
+        self._hand_over((batch, counted))
+
+    def close(self) -> None:
+        """Finish what was put."""
+        self._hand_over(None)
+        self._running.result()
+
+    def _hand_over(self, work: tuple[Batch, Counted] | None) -> None:
+        while not self._running.done():
+            with suppress(Full):
+                return self._queue.put(work, timeout=0.1)
+        return self._running.result()
+
+    def _run(self) -> None:
+        wait = 0.0
+        while True:
+            try:
+                work = self._queue.get(timeout=wait)
+            except Empty:
+                wait = self._refresh()
+                continue
+            if work is None:
+                self._refresh()
+                return
+            self._write(*work)
+            wait = _IDLE_SECONDS
+            if not work[0].backlog or time.monotonic() >= self._next_refresh:
+                again = self._refresh()
+                wait = wait if work[0].backlog else again
+
+    def _write(self, batch: Batch, counted: Counted) -> None:
+        # 1. Dead letters first: once the checkpoint has passed a record, nobody reads it again.
+        self._dead_letters.send(counted.refusals)
+        refused: dict[int, list[int]] = {partition: [] for partition in batch.spans}
+        for record, _ in counted.refusals:
+            refused[record.partition].append(record.offset)
+
+        # 2. Ledger, counts and checkpoints, in one atomic step.
+        steps = {self._watcher.field(p): Step(*span, refused[p]) for p, span in batch.spans.items()}
+        self._writer.apply(counted.changes, steps, self._labels, self._clock())
+        self.confirmed = {partition: stop for partition, (_, stop) in batch.spans.items()}
+
+        # 3. What only informs people.
+        ends = self._watcher.ends()
+        if ends is not self._noted and ends.offsets:
+            self._writer.note_ends({self._watcher.field(p): end for p, end in ends.offsets.items()})
+            self._noted = ends
+        self._stats.note_batch(batch, counted, ends, time.time())
+
+    def _refresh(self) -> float:
+        """One round of deriving rates. Returns how long to wait for a batch before the next."""
+        started = time.monotonic()
+        done = self._refresher.refresh(self._clock())
+        self._next_refresh = started + (time.monotonic() - started) / _BACKLOG_SHARE
+        if not self._refresher.is_due(self._clock()):
+            return _IDLE_SECONDS
+        return 0.0 if done else _LEASE_WAIT_SECONDS

@@ -1,0 +1,90 @@
+"""What one consumer has done, and whether that is healthy."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from consumers.counting import Counted
+    from consumers.feed import Batch
+    from consumers.watcher import Look
+
+LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600, math.inf)
+
+STUCK_SECONDS = 30
+_HUNG_SECONDS = 120
+_FLOOD_MEMORY_SECONDS = 120
+_FLOOD_RECORDS = 50
+_FLOOD_DEAD_SHARE = 0.2
+# Many shops take stars without text, so only nearly all unscored is a fault, such as a wrong field mapping.
+_FLOOD_UNSCORED_SHARE = 0.9
+
+
+@dataclass
+class Stats:
+    """Times are epoch seconds. Tables are replaced, never changed, because other threads read them."""
+
+    model: str
+    alive_at: float
+    written_at: float = 0.0
+    looked_at: float = 0.0
+    failure: str | None = "starting"
+    records: int = 0
+    dead_letters: int = 0
+    unscored: int = 0
+    rated: int = 0
+    agreeing: int = 0
+    recoveries: int = 0
+    latency_counts: tuple[int, ...] = (0,) * len(LATENCY_BOUNDS)
+    latency_seconds: float = 0.0
+    lag: dict[int, int] = field(default_factory=dict)
+    moved_at: dict[int, float] = field(default_factory=dict)
+    # Records, dead letters and unscored reviews, fading with age.
+    recent: tuple[float, ...] = (0.0, 0.0, 0.0)
+
+    def note_batch(self, batch: "Batch", counted: "Counted", ends: "Look", now: float) -> None:
+        new = (len(batch.records), len(counted.refusals), counted.unscored)
+        kept = math.exp(-max(0.0, now - self.written_at) / _FLOOD_MEMORY_SECONDS)
+        self.recent = tuple(old * kept + count for old, count in zip(self.recent, new, strict=True))
+        self.written_at, self.looked_at, self.failure = now, ends.seen_at, None
+        self.records += len(batch.records)
+        self.dead_letters += len(counted.refusals)
+        self.unscored += counted.unscored
+        self.rated += counted.rated
+        self.agreeing += counted.agreeing
+        self.lag = {p: max(0, ends.offsets.get(p, 0) - stop) for p, (_, stop) in batch.spans.items()}
+        self.moved_at = {
+            p: now if stop > start or (p in ends.offsets and not self.lag[p]) else self.moved_at.get(p, now)
+            for p, (start, stop) in batch.spans.items()
+        }
+        if batch.records:
+            ages = np.maximum(0, now - np.array([record.timestamp for record in batch.records]) / 1000)
+            counts = np.bincount(np.searchsorted(LATENCY_BOUNDS, ages), minlength=len(LATENCY_BOUNDS))
+            self.latency_counts = tuple((counts + self.latency_counts).tolist())
+            self.latency_seconds += float(ages.sum())
+
+    def is_hung(self, now: float) -> bool:
+        """Only this is cured by a restart: the consumer retries everything else itself."""
+        return now - self.alive_at > _HUNG_SECONDS
+
+    def problems(self, now: float) -> list[str]:
+        """Empty when healthy. Health means progress: an idle partition is fine, a stuck one is not."""
+        if self.failure:
+            return [self.failure]
+        problems = [
+            f"Partition {partition} has been stuck for {now - moved_at:.0f} s."
+            for partition, moved_at in self.moved_at.items()
+            if now - moved_at > STUCK_SECONDS
+        ]
+        if now - self.written_at > STUCK_SECONDS:
+            problems = [f"Nothing has reached Redis for {now - self.written_at:.0f} s."]
+        elif now - self.looked_at > STUCK_SECONDS:
+            problems = [f"Kafka has not answered for {now - self.looked_at:.0f} s."]
+        records, dead, unscored = self.recent
+        if dead >= max(_FLOOD_RECORDS, _FLOOD_DEAD_SHARE * records):
+            problems.append(f"{dead / records:.0%} of recent records are dead letters.")
+        if unscored >= max(_FLOOD_RECORDS, _FLOOD_UNSCORED_SHARE * records):
+            problems.append(f"{unscored / records:.0%} of recent records are unscored.")
+        return problems
