@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from kafka import KafkaProducer
 from kafka.admin import ConfigResource
-from kafka.errors import AuthorizationError, MessageSizeTooLargeError
+from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError, MessageSizeTooLargeError
 
-from reviewpulse.errors import InvalidReviewError
+from reviewpulse.errors import InvalidReviewError, ServiceError
 from reviewpulse.kafka import client_config, connect_admin, ensure_topic, explained
 from reviewpulse.review import Review
 from reviewpulse.settings import Settings
@@ -48,7 +48,8 @@ class Publisher:
 
     def close(self) -> None:
         """Disconnect. Records that nobody waited for may be dropped."""
-        self.producer.close(timeout=1)
+        with suppress(KafkaTimeoutError):
+            self.producer.close(timeout=1)
 
     def __enter__(self) -> Self:
         return self
@@ -77,6 +78,13 @@ class Delivery:
             )
         except MessageSizeTooLargeError:
             raise InvalidReviewError(f"the record's {len(value):,} bytes are more than Kafka takes") from None
+        except ValueError:
+            raise ServiceError(
+                f"The topic '{publisher.settings.topic}' was deleted during publishing."
+            ) from None
+        except KafkaError:
+            with explained(publisher.settings):
+                raise
         size = len(key) + len(value) + _BOOKKEEPING_BYTES
         self._unacknowledged.append((future, size))
         self._bytes += size

@@ -23,7 +23,8 @@ def parquet_table(source: Source, columns: Mapping[str, str]) -> Table:
     def readable(column: Any) -> Any:
         if pa.types.is_timestamp(column.type):
             return column.with_type(pa.timestamp("us"))
-        return column.with_type(pa.string()) if pa.types.is_binary(column.type) else column
+        as_text = pa.types.is_binary(column.type) or pa.types.is_decimal(column.type)
+        return column.with_type(pa.string()) if as_text else column
 
     def rows() -> Rows:
         with source.open_seekable() as stream:
@@ -92,7 +93,7 @@ def _workbook(source: Source) -> Iterator[Any]:
 
 
 def _grid(book: Any, name: str) -> Iterator[tuple[int, list[str]]]:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     for line, values in enumerate(sheet.iter_rows() if sheet.height else (), 1):
         yield line, list(map(_cell, values))
 

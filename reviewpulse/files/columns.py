@@ -14,6 +14,7 @@ from reviewpulse.files.options import DateOrder, ReadOptions
 from reviewpulse.files.table import Row, flatten
 
 SAMPLE_ROWS = 1000
+_SAMPLE_CHARACTERS = 1000
 _SEVERAL_COLUMNS = ("author", "status")
 _NAMES_SHOWN = 60
 
@@ -23,7 +24,8 @@ class Layout:
     """How to read one file's rows. `messages` says that they are in our own message format."""
 
     typed: bool
-    messages: bool
+    messages: bool = False
+    known_names: set[str] = field(default_factory=set)
     columns: dict[str, str] = field(default_factory=dict)
     authors: list[str] = field(default_factory=list)
     statuses: list[str] = field(default_factory=list)
@@ -54,6 +56,10 @@ def recognise(
     return _Recognition(names, rows, options, typed, sample_size).layout
 
 
+def _shortened(row: Row) -> Row:
+    return {name: value[:_SAMPLE_CHARACTERS] if type(value) is str else value for name, value in row.items()}
+
+
 class _Recognition:
     def __init__(
         self,
@@ -64,12 +70,12 @@ class _Recognition:
         size: int,
     ) -> None:
         self._rows, self._options, self._size = rows, options, size
-        top = list(islice(rows(), size))
+        top = list(map(_shortened, islice(rows(), size)))
         self._outer = {*names, *(name for row in top for name in row)}
         self._sample = list(map(flatten, top)) if typed else top
         self._names = list(dict.fromkeys([*names, *(name for row in self._sample for name in row)]))
         self._plain = {plain(name): name for name in reversed(self._names)}
-        self.layout = Layout(typed, typed and {"product_id", "review_id"} <= self._outer)
+        self.layout = Layout(typed, typed and {"product_id", "review_id"} <= self._outer, self._outer)
         self._given = {field: self._named(field, name) for field, name in options.columns.items()}
         self._choose_columns()
         self._require_columns()
@@ -111,7 +117,8 @@ class _Recognition:
         if field == "rating":
             stars = [number for value in values if (number := read_stars(value)) is not None]
             # On a scale of ten, 5 is no praise; among 0s and 1s, 1 is no complaint.
-            if sum(5 < number <= 100 for number in stars) > max(1, len(stars) / 10) or set(stars) == {0, 1}:
+            too_high = sum(5 < number <= 100 for number in stars) > max(1, len(stars) / 10)
+            if too_high or (max(stars, default=0) == 1 and (min(stars) < 1 or "-1" in map(str, values))):
                 self.layout.remarks.append(f"{name} is not 1 to 5 stars, so it is left out")
                 return False
         return True
@@ -137,8 +144,10 @@ class _Recognition:
     def _require_columns(self) -> None:
         columns = self.layout.columns
         if "text" not in columns and "text" not in self._given and not self._is_textless():
+            hint = "" if self.layout.typed else ", or give --format lines if each line is a review"
             raise UsageError(
-                f"No column looks like the review's text. {self._found()} Name it with --column text=NAME."
+                f"No column looks like the review's text. {self._found()} Name it with --column text=NAME"
+                f"{hint}."
             )
         if self._options.need_ids and "product_id" not in columns and not self._options.product:
             raise UsageError(

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from datetime import date
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -30,9 +29,9 @@ _NOT_A_DATE = "timestamp is not a date in any known form"
 def read_message_time(value: Any, order: DateOrder | None, now_ms: int) -> int | None:
     """What the timestamp means on Kafka, where a small number is seconds, if it means anything there."""
     try:
-        return parse_timestamp(float(value) if type(value) is Decimal else value, now_ms)
+        return parse_timestamp(value, now_ms)
     except InvalidReviewError:
-        if isinstance(value, int | float | Decimal):
+        if isinstance(value, int | float):
             raise
         return read_date(value, order, now_ms)
 
@@ -58,24 +57,24 @@ def read_date(value: Any, order: DateOrder | None, now_ms: int) -> int | None:
         if "e" in text and len(text) < 14:
             raise InvalidReviewError("timestamp was rounded by a spreadsheet, as in 1.7E+12")
         value = float(text.replace(",", "."))
-    if type(value) in (int, float, Decimal):
+    if type(value) in (int, float):
         return parse_timestamp(_numbered(value), now_ms)
     return parse_timestamp(value.isoformat() if isinstance(value, date) else value, now_ms)
 
 
-def _numbered(number: Any) -> float | str | None:
+def _numbered(number: float) -> float | str | None:
     if number == 0 or number != number:
         return None
     if not 1 < number < 1e19:
         raise InvalidReviewError(_NOT_A_DATE)
     if number >= 1e14:
-        return float(number) / (1e3 if number < 1e17 else 1e6)
+        return number / (1e3 if number < 1e17 else 1e6)
     if number >= 1e8:
-        return float(number)
+        return number
     if number >= 19700101:
         return str(int(number))
     if _SPREADSHEET_1970 < number < 100_000:
-        return round((float(number) - _SPREADSHEET_1970) * 86400)
+        return round((number - _SPREADSHEET_1970) * 86400)
     raise InvalidReviewError(_NOT_A_DATE)
 
 

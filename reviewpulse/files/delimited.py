@@ -17,7 +17,7 @@ _NO_SEPARATOR = "\x1f"
 
 @dataclass(frozen=True)
 class Dialect:
-    """`regular` says that the separator cuts each of the first lines into the same number of cells."""
+    """`regular` says that the first lines have equally many cells, and that they are not just prose."""
 
     separator: str
     header: Header
@@ -26,16 +26,20 @@ class Dialect:
     @property
     def is_table(self) -> bool:
         """Whether a file that might also be lines of text is a table."""
-        header = self.header
-        terse = not any(cell.startswith(" ") for cell in header.cells) or len(header.fields) > 2
-        return (self.regular and terse) or ("text" in header.fields and (terse or len(header.fields) > 1))
+        fields = self.header.fields
+        return self.regular or ("text" in fields and (len(fields) > 1 or not _is_padded(self.header)))
 
 
 def find_dialect(source: Source, encoding: str, columns: Mapping[str, str]) -> Dialect:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     top = list(islice(source.lines(encoding), HEADER_WITHIN_LINES))
-    dialects = [_try_separator(top, separator, columns) for separator in _SEPARATORS]
-    return max(dialects, key=lambda d: (len(d.header.fields), d.regular, len(d.header.cells)))
+
+    def fit(dialect: Dialect) -> tuple[int, ...]:
+        # A lone "Reviews" may be the title above a table, so it gives way to any sign of one.
+        fields, width = len(dialect.header.fields), len(dialect.header.cells)
+        return fields if width > 1 else 0, dialect.regular, fields, width
+
+    return max((_try_separator(top, separator, columns) for separator in _SEPARATORS), key=fit)
 
 
 def _try_separator(top: list[str], separator: str, columns: Mapping[str, str]) -> Dialect:
@@ -43,10 +47,16 @@ def _try_separator(top: list[str], separator: str, columns: Mapping[str, str]) -
     header = find_header([(n, _loosely(line, separator)) for n, line in enumerate(top, 1)], columns)
     widths = []
     with suppress(csv.Error):
-        widths = [len(cells) for cells in csv.reader(top, delimiter=separator) if cells]
+        rows = csv.reader(top[max(header.line - 1, 0) :], delimiter=separator)
+        widths = [len(cells) for cells in rows if cells]
     width = len(header.cells)
-    regular = width > 1 and len(widths) > 1 and widths.count(width) >= 0.9 * len(widths)
-    return Dialect(separator if width > 1 else _NO_SEPARATOR, header, regular)
+    even = width > 1 and len(widths) > 1 and widths.count(width) >= 0.9 * len(widths)
+    prose = all(line.count(separator) == line.count(f"{separator} ") for line in top)
+    return Dialect(separator if width > 1 else _NO_SEPARATOR, header, even and not prose)
+
+
+def _is_padded(header: Header) -> bool:
+    return len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
 
 
 def _loosely(line: str, separator: str) -> list[str]:
@@ -72,7 +82,7 @@ class _Records:
         self._lines = lines
         self._separator = dialect.separator
         self._width = len(dialect.header.cells)
-        self._padded = self._width > 1 and all(cell[:1] == " " for cell in dialect.header.cells[1:])
+        self._padded = _is_padded(dialect.header)
         self._taken: list[str] = []
         self._again: deque[str] = deque()
 

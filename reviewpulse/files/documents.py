@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -9,7 +10,7 @@ import msgspec
 
 from reviewpulse.files.names import field_of, fields_among
 from reviewpulse.files.sources import Source, flaw_in
-from reviewpulse.files.table import Rows, Table
+from reviewpulse.files.table import Row, Rows, Table
 
 _EVENTS_SEARCHED = 5000
 _LINES_SEARCHED = 20
@@ -17,25 +18,28 @@ _NOT_AN_OBJECT = "the row is not a JSON object"
 
 
 def json_table(source: Source, encoding: str, columns: Mapping[str, str]) -> Table:
-    if _is_json_lines(source, encoding, columns):
-        return Table(lambda: _lines(source, encoding))
+    lines = Table(lambda: _lines(source, encoding))
+    with source.open_text(encoding) as text:
+        while (opening := text.read(1)).isspace():
+            pass
+    named_lines = source.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    if opening == "[" and not named_lines:
+        return Table(lambda: _items(source, encoding, "item"))
+    _, first = next(lines.rows(), (0, ""))
+    if opening != "{" or (isinstance(first, dict) and _is_review(first, columns)):
+        return lines
     path = _path_to_reviews(source, encoding, columns)
+    # With no list of reviews, these are lines, unless they are one object after another, each on many lines.
+    top = islice(lines.rows(), _LINES_SEARCHED)
+    if not path and (named_lines or any(isinstance(row, dict) for _, row in top)):
+        return lines
     return Table(lambda: _items(source, encoding, path))
 
 
-def _is_json_lines(source: Source, encoding: str, columns: Mapping[str, str]) -> bool:
-    with source.open_text(encoding) as text:
-        while (first := text.read(1)).isspace():
-            pass
-    if first == "[" and not source.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
-        return False
-    for _, row in islice(_lines(source, encoding), _LINES_SEARCHED):
-        if isinstance(row, dict):
-            plain_values = [name for name, value in row.items() if not isinstance(value, list | dict)]
-            is_review = {"text", "review_id"} & fields_among(plain_values, columns)
-            return bool(is_review) or not _path_to_reviews(source, encoding, columns)
-    # A document's first line is unfinished. One whose lines are all broken is reported line by line.
-    return first not in "[{" or _path_to_reviews(source, encoding, columns) is None
+def _is_review(row: Row, columns: Mapping[str, str]) -> bool:
+    # An API's answer can have a "message" of its own beside its reviews.
+    plain_values = [name for name, value in row.items() if name != "message" and type(value) in (str, int)]
+    return bool({"text", "review_id"} & fields_among(set(plain_values) - {"id"}, columns))
 
 
 def _lines(source: Source, encoding: str) -> Rows:
@@ -63,35 +67,36 @@ def _utf8(source: Source, encoding: str) -> Iterator[Any]:
         )
 
 
-def _path_to_reviews(source: Source, encoding: str, columns: Mapping[str, str]) -> str | None:
-    """ijson's name for the list of reviews, as in "data.reviews.item"; "" if the document is one review."""
+def _path_to_reviews(source: Source, encoding: str, columns: Mapping[str, str]) -> str:
+    """ijson's name for the list of reviews, as in "data.reviews.item", or "" if the top object has none."""
     import ijson
 
-    path = None
+    top: Row = {}
+    path = ""
     with _utf8(source, encoding) as stream, suppress(ijson.JSONError, UnicodeError):
-        for prefix, event, _ in islice(ijson.parse(stream, multiple_values=True), _EVENTS_SEARCHED):
-            if not prefix and event == "start_array":
-                return "item"
+        for prefix, event, value in islice(ijson.parse(stream), _EVENTS_SEARCHED):
             parent, _, name = prefix.rpartition(".")
-            if event == "string" and field_of(name, columns) == "text":
-                if not parent and name.lower() != "message":
-                    return ""
-                if parent.endswith(".item"):
-                    path = path or parent
-            if not prefix and event == "end_map":
-                return path or ""
-    return path
+            if event == "string" and not parent:
+                top[name] = value
+            elif event == "string" and parent.endswith(".item") and field_of(name, columns) == "text":
+                path = path or parent
+            elif event == "end_map" and not prefix:
+                break
+    return "" if _is_review(top, columns) else path
 
 
-def _items(source: Source, encoding: str, path: str | None) -> Rows:
+def _items(source: Source, encoding: str, path: str) -> Rows:
     import ijson
 
     number = 0
     with _utf8(source, encoding) as stream:
         try:
-            for number, item in enumerate(ijson.items(stream, path or "", multiple_values=True), 1):
-                row = {"text": item} if isinstance(item, str) else item
-                yield number, row if isinstance(row, dict) else _NOT_AN_OBJECT
+            for number, item in enumerate(ijson.items(stream, path, multiple_values=True), 1):
+                if isinstance(item, dict):
+                    # ijson's own `use_float` would give up at an integer of more than 64 bits.
+                    yield number, {key: float(v) if type(v) is Decimal else v for key, v in item.items()}
+                else:
+                    yield number, {"text": item} if isinstance(item, str) else _NOT_AN_OBJECT
         except (ijson.JSONError, UnicodeError):
             # The parser's own message quotes the text around the fault, which may be someone's address.
             yield number + 1, "the JSON is broken in this item, so the rest of the file was not read"

@@ -50,7 +50,8 @@ def find_header(top: Sequence[tuple[int, list[str]]], columns: Mapping[str, str]
         key=lambda header: (len(header.fields), not _holds_values(header.cells)),
     )
     # One known word may be a review, such as "Feedback", so it counts only at the top.
-    if len(best.fields) > 1 or (best.fields and best.line == first.line and not _holds_values(best.cells)):
+    at_top = best.line == first.line or (best.line == top[0][0] and len(best.cells) > 1)
+    if len(best.fields) > 1 or (best.fields and at_top and not _holds_values(best.cells)):
         return best
     if by_number or _holds_values(first.cells):
         return Header(0, [str(number + 1) for number in range(width)], set())
@@ -72,7 +73,7 @@ def rows_below(
     for line, cells in grid:
         if isinstance(cells, str):
             yield line, cells
-        elif not (cells and cells[0].strip() or any(map(str.strip, cells))) or cells == header.cells:
+        elif not ((cells and cells[0].strip()) or any(map(str.strip, cells))) or cells == header.cells:
             continue
         elif len(cells) == width or (len(cells) >= least and not "".join(cells[width:]).strip()):
             yield line, dict(zip(names, cells))  # noqa: B905 (a keyword makes zip much slower)

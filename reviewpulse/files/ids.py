@@ -69,4 +69,4 @@ class DerivedIds:
 def _digest(text: str) -> bytes:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return blake2b(unicodedata.normalize("NFC", text).encode()).digest()[:10]
+    return blake2b(unicodedata.normalize("NFKC", text).encode()).digest()[:10]

@@ -1,7 +1,6 @@
 """One row to one review. Opens no file, so it also serves rows that something else has read."""
 
 from collections.abc import Callable, Mapping
-from decimal import Decimal
 from functools import partial
 from time import time_ns
 from typing import Any
@@ -104,7 +103,7 @@ def _is_one_of(words: frozenset[str], text: str) -> bool:
 
 
 def _any_value_as_name(value: Any) -> str | None:
-    return parse_name(str(value) if isinstance(value, int | float | Decimal) else value)
+    return parse_name(str(value) if isinstance(value, int | float) else value)
 
 
 def _yes_or_no(cell: str) -> Any:
