@@ -25,6 +25,13 @@ _MAX_UNACKNOWLEDGED_BYTES = 16 * 1024 * 1024
 _BOOKKEEPING_BYTES = 1000
 
 
+class _Producer(KafkaProducer):  # type: ignore[misc]
+    def flush(self, timeout: float | None = None) -> None:
+        """Only `close` flushes. If that raised, it would leave the client open and fail again at exit."""
+        with suppress(KafkaTimeoutError):
+            super().flush(timeout)
+
+
 class Publisher:
     """A connection to the topic, which is created if need be. Threads may share one."""
 
@@ -37,7 +44,7 @@ class Publisher:
             largest = _largest_record(settings)
             sizes = {"max_request_size": largest, "batch_size": min(_BATCH_BYTES, largest // 2)}
             config = _TUNING | sizes | client_config(settings, KafkaProducer) | _GUARANTEES
-            self.producer = KafkaProducer(**config)
+            self.producer = _Producer(**config)
 
     def publish(self, reviews: Iterable[Review]) -> None:
         """Send `reviews` and wait for them, as a Delivery does."""
@@ -48,8 +55,7 @@ class Publisher:
 
     def close(self) -> None:
         """Disconnect. Records that nobody waited for may be dropped."""
-        with suppress(KafkaTimeoutError):
-            self.producer.close(timeout=1)
+        self.producer.close(timeout=1)
 
     def __enter__(self) -> Self:
         return self
