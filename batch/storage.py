@@ -1,0 +1,126 @@
+"""Paths on local disk or S3, treated alike."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from glob import escape
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import fsspec
+
+from reviewpulse.errors import ServiceError, UsageError, require_extra
+from reviewpulse.files.sources import find_sources
+
+_MARKER = "_reviewpulse"
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path
+
+
+def absolute(path: str) -> str:
+    """The path as another process or machine would have to name it."""
+    if not is_remote(path := path.removeprefix("file://")):
+        return str(Path(path).expanduser().resolve())
+    scheme, _, rest = path.partition("://")
+    if scheme not in ("s3", "s3a") or not rest.strip("/"):
+        raise UsageError(f"{path} is neither a local path nor s3://BUCKET/KEY.")
+    require_extra("spark", "s3fs")
+    return f"s3://{rest.rstrip('/')}"
+
+
+@contextmanager
+def filesystem(path: str) -> Iterator[Any]:
+    """The fsspec filesystem of an `absolute` path. What S3's client raises becomes a sentence."""
+    if not is_remote(path):
+        yield fsspec.filesystem("file", auto_mkdir=True)
+        return
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        # Executors write where the driver has listed, so a listing can't be kept.
+        yield fsspec.filesystem("s3", use_listings_cache=False)
+    except (BotoCoreError, ClientError, OSError) as error:
+        raise ServiceError(f"Can't use {path}: {str(error).rstrip('.')}.") from None
+
+
+@contextmanager
+def open_file(path: str, mode: str = "rb") -> Iterator[Any]:
+    with filesystem(path) as files, files.open(path, mode) as file:
+        yield file
+
+
+@dataclass(frozen=True)
+class Input:
+    path: str
+    size: int
+
+    @property
+    def unpacked_size(self) -> int:
+        """A guess, good enough to size the work by."""
+        return self.size * (3 if self.path.lower().endswith((".gz", ".parquet", ".xlsx")) else 1)
+
+    @contextmanager
+    def local_copy(self) -> Iterator[str]:
+        """The reader goes through a file more than once, so an object on S3 is fetched first."""
+        if not is_remote(self.path):
+            yield self.path
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            copy = str(Path(folder, PurePosixPath(self.path).name))
+            with filesystem(self.path) as files:
+                files.get_file(self.path, copy)
+            yield copy
+
+
+def find_inputs(paths: Sequence[str]) -> list[Input]:
+    """Each file, and the review files in each folder or under each S3 prefix, in order."""
+    inputs = []
+    for path in paths:
+        if is_remote(located := absolute(path)):
+            inputs += _objects(located)
+            continue
+        for source in find_sources([path.removeprefix("file://")]):
+            if source.is_pipe:
+                raise UsageError(f"Spark can't read a pipe, as {source.name} is. Save it to a file first.")
+            # Not `absolute`: a link's own name tells the format, and its target's may not.
+            inputs.append(Input(str(Path(source.name).absolute()), Path(source.name).stat().st_size))
+    return inputs
+
+
+def _objects(url: str) -> list[Input]:
+    with filesystem(url) as files:
+        listing = files.glob(url, detail=True) if "*" in url else files.find(url, detail=True)
+    found = []
+    for key, details in sorted(listing.items()):
+        inner = f"s3://{key}".removeprefix(url)
+        hidden = any(part.startswith((".", "_")) for part in inner.split("/"))
+        if not inner or (not hidden and inner.lower().removesuffix(".gz").endswith(_TABLES)):
+            found.append(Input(f"s3://{key}", details["size"]))
+    if not found:
+        raise UsageError(f"{url} is neither a file nor a prefix with files that end in {', '.join(_TABLES)}.")
+    return found
+
+
+def check_output(folder: str, job: str, inputs: Sequence[Input]) -> None:
+    """Refuse a folder that holds anything but an earlier run of the same job."""
+    if any(f"{absolute(file.path)}/".startswith(f"{folder}/") for file in inputs):
+        raise UsageError(f"{folder} holds some of the input. Give another folder to --out.")
+    with filesystem(folder) as files:
+        if files.isfile(folder):
+            raise UsageError(f"{folder} is a file. Give a folder to --out.")
+        marker = f"{folder}/{_MARKER}"
+        if files.find(folder) and not (files.exists(marker) and files.cat_file(marker) == job.encode()):
+            raise UsageError(f"{folder} holds files that `{job}` didn't write. Give a new or empty folder.")
+
+
+def clear_output(folder: str, job: str, names: Sequence[str]) -> None:
+    """Mark a checked folder as this job's, and remove the files that match `names`, in that order."""
+    with filesystem(folder) as files:
+        files.pipe_file(f"{folder}/{_MARKER}", job.encode())
+        for name in names:
+            for path in files.glob(f"{escape(folder)}/{name}"):
+                files.rm_file(path)
