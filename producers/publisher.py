@@ -2,13 +2,13 @@
 
 import struct
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
 from kafka import KafkaProducer
 from kafka.admin import ConfigResource
-from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError, MessageSizeTooLargeError
+from kafka.errors import AuthorizationError, KafkaTimeoutError, MessageSizeTooLargeError
 
 from reviewpulse.errors import InvalidReviewError, ServiceError
 from reviewpulse.kafka import client_config, connect_admin, ensure_topic, explained
@@ -46,12 +46,16 @@ class Publisher:
             config = _TUNING | sizes | client_config(settings, KafkaProducer) | _GUARANTEES
             self.producer = _Producer(**config)
 
-    def publish(self, reviews: Iterable[Review]) -> None:
-        """Send `reviews` and wait for them, as a Delivery does."""
+    def publish(self, reviews: Sequence[Review]) -> None:
+        """Send `reviews`, and return once all are acknowledged.
+
+        InvalidReviewError means that one was too large and the others went through.
+        """
         delivery = Delivery(self)
-        for review in reviews:
-            delivery.send(review)
+        refused = delivery.send(reviews)
         delivery.wait()
+        for place, reason in refused.items():
+            raise InvalidReviewError(f"review {place + 1}: {reason}")
 
     def close(self) -> None:
         """Disconnect. Records that nobody waited for may be dropped."""
@@ -69,33 +73,30 @@ class Delivery:
 
     def __init__(self, publisher: Publisher) -> None:
         self._publisher = publisher
-        self._unacknowledged: deque[tuple[Any, int]] = deque()
+        self._unacknowledged: deque[tuple[list[Any], int]] = deque()
         self._bytes = 0
         with explained(publisher.settings):
             self._partitions = len(publisher.producer.partitions_for(publisher.settings.topic))
 
-    def send(self, review: Review) -> None:
-        """Start sending `review`. InvalidReviewError means that it is too large, and others may follow."""
-        publisher = self._publisher
-        key, value = publisher.codec.encode(review)
-        try:
-            future = publisher.producer.send(
-                publisher.settings.topic, value, key, partition=partition_of(key, self._partitions)
-            )
-        except MessageSizeTooLargeError:
-            raise InvalidReviewError(f"the record's {len(value):,} bytes are more than Kafka takes") from None
-        except ValueError:
-            raise ServiceError(
-                f"The topic '{publisher.settings.topic}' was deleted during publishing."
-            ) from None
-        except KafkaError:
-            with explained(publisher.settings):
-                raise
-        size = len(key) + len(value) + _BOOKKEEPING_BYTES
-        self._unacknowledged.append((future, size))
+    def send(self, reviews: Sequence[Review]) -> dict[int, str]:
+        """Start sending `reviews`. Gives the reason for each that is too large, by its place among them."""
+        settings, send = self._publisher.settings, self._publisher.producer.send
+        records = list(map(self._publisher.codec.encode, reviews))
+        partitions = [partition_of(key, self._partitions) for key, _ in records]
+        futures, refused = [], {}
+        with explained(settings):
+            for place, (key, value) in enumerate(records):
+                try:
+                    futures.append(send(settings.topic, value, key, partition=partitions[place]))
+                except MessageSizeTooLargeError:
+                    refused[place] = f"the record's {len(value):,} bytes are more than the topic takes"
+                except ValueError:
+                    raise ServiceError(f"The topic '{settings.topic}' was deleted meanwhile.") from None
+        size = sum(len(value) + _BOOKKEEPING_BYTES for _, value in records)
+        self._unacknowledged.append((futures, size))
         self._bytes += size
-        if self._bytes > _MAX_UNACKNOWLEDGED_BYTES or self._unacknowledged[0][0].is_done:
-            self._settle(_MAX_UNACKNOWLEDGED_BYTES)
+        self._settle(_MAX_UNACKNOWLEDGED_BYTES)
+        return refused
 
     def wait(self) -> None:
         """Return once every review sent so far is acknowledged."""
@@ -105,10 +106,13 @@ class Delivery:
         """Check the answers that have come, and wait for more until only `bytes_left` have none."""
         queue = self._unacknowledged
         with explained(self._publisher.settings):
-            while queue and (self._bytes > bytes_left or queue[0][0].is_done):
-                if not queue[0][0].succeeded():
-                    queue[0][0].get()
-                self._bytes -= queue.popleft()[1]
+            while queue and (self._bytes > bytes_left or all(future.is_done for future in queue[0][0])):
+                futures, size = queue[0]
+                for future in futures:
+                    if not future.succeeded():
+                        future.get()
+                queue.popleft()
+                self._bytes -= size
 
 
 def _largest_record(settings: Settings) -> int:

@@ -1,8 +1,9 @@
 """One reader for every command: files in, reviews and bad rows out."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
 
 from reviewpulse.errors import InvalidReviewError, UsageError
 from reviewpulse.files.columns import SAMPLE_ROWS, Layout, recognise
@@ -12,12 +13,18 @@ from reviewpulse.files.names import fields_among
 from reviewpulse.files.options import BadRow, ReadOptions
 from reviewpulse.files.rows import converter
 from reviewpulse.files.sources import Source, find_sources, flaw_in
-from reviewpulse.files.table import Row, Table
+from reviewpulse.files.table import Row, Rows, Table
 from reviewpulse.files.tally import printable, say
 from reviewpulse.review import Review
 
 _DAMAGE = (OSError, EOFError, zlib.error, UnicodeError)
 _KEYS_REMEMBERED = 10_000
+_LIVE_KEYS = frozenset(["product_id", "review_id", "text"])
+# Taking many rows through each step in turn keeps that step's code in the processor's caches.
+_BATCH_ROWS = 200
+
+# Takes reviews, and gives the reason for each one that it refuses, by its place among them.
+Deliver = Callable[[list[Review]], Mapping[int, str]]
 
 
 def read_reviews(
@@ -36,17 +43,22 @@ class ReviewFiles:
             raise UsageError("--product needs the product's id or name.")
         self._readers = [reader for source in find_sources(paths) for reader in _readers(source, options)]
 
-    def read(self, deliver: Callable[[Review], None] | None = None) -> Iterator[Review | BadRow]:
+    def read(self, deliver: Deliver | None = None) -> Iterator[Review | BadRow]:
         """The rows, once. The columns chosen are shown on stderr.
 
-        `deliver` gets each review first, and makes it a bad row by raising InvalidReviewError.
+        `deliver` gets the reviews first, some at a time. Those that it refuses become bad rows.
         """
         shown = None
         for reader in self._readers:
             if reader.description and reader.description != shown:
                 say(f"Reading {reader.name}: {reader.description}.")
                 shown = reader.description
-            yield from reader.read(deliver)
+            for lines, rows in reader.batches():
+                if deliver:
+                    places = [place for place, row in enumerate(rows) if isinstance(row, Review)]
+                    for index, reason in deliver([row for row in rows if isinstance(row, Review)]).items():
+                        rows[places[index]] = BadRow(reader.name, lines[places[index]], reason)
+                yield from rows
 
 
 def _readers(source: Source, options: ReadOptions) -> list["_TableReader"]:
@@ -70,38 +82,38 @@ class _TableReader:
         self._source, self._table, self._options = source, table, options
         first = next(self._good_rows(), None)
         # A pipe of our own messages needs no sample, so each is passed on as it arrives.
-        live = (
-            source.is_pipe and table.typed and first and {"product_id", "review_id", "text"} <= first.keys()
-        )
-        self._sample_size = 1 if live else SAMPLE_ROWS
+        self._live = source.is_pipe and table.typed and _LIVE_KEYS.issubset(first or ())
         self._layout = Layout(table.typed) if first is None else self._recognise(table.names)
         self.description = "; ".join([self._layout.describe(), *table.remarks]) if first else ""
 
-    def read(self, deliver: Callable[[Review], None] | None) -> Iterator[Review | BadRow]:
+    def batches(self) -> Iterator[tuple[list[int], list[Review | BadRow]]]:
+        """Some rows at a time, with their line numbers."""
         ids = DerivedIds()
         convert = converter(self._layout, self._options, ids)
         keys_vary = not self._table.names
         self._source.stop_recording()
-        line = 0
-        try:
-            for line, row in self._table.rows():
+        rows = self._rows()
+        while batch := list(islice(rows, 1 if self._live else _BATCH_ROWS)):
+            read: list[Review | BadRow] = []
+            for line, row in batch:
                 if isinstance(row, str):
-                    yield BadRow(self.name, line, row)
+                    read.append(BadRow(self.name, line, row))
                     continue
                 if keys_vary and not self._layout.known_names.issuperset(row) and self._learn_keys(row):
                     convert = converter(self._layout, self._options, ids)
                 try:
-                    review = convert(row)
-                    if deliver:
-                        deliver(review)
+                    read.append(convert(row))
                 except InvalidReviewError as error:
-                    yield BadRow(self.name, line, str(error))
-                else:
-                    yield review
+                    read.append(BadRow(self.name, line, str(error)))
+            yield [line for line, _ in batch], read
+
+    def _rows(self) -> Rows:
+        last: tuple[int, Row | str] = (0, "")
+        try:
+            for last in self._table.rows():
+                yield last
         except _DAMAGE as error:
-            yield BadRow(
-                self.name, line + 1, f"the file is damaged, so the rest of it was not read ({error})"
-            )
+            yield last[0] + 1, f"the file is damaged, so the rest of it was not read ({error})"
 
     def _learn_keys(self, row: Row) -> bool:
         """Take in the keys that no earlier row had, and say whether they may change the layout."""
@@ -116,10 +128,8 @@ class _TableReader:
         return False
 
     def _recognise(self, names: Sequence[str]) -> Layout:
-        typed, size = self._table.typed, self._sample_size
+        typed, size = self._table.typed, 1 if self._live else SAMPLE_ROWS
         return recognise(names, self._good_rows, self._options, typed=typed, sample_size=size)
 
     def _good_rows(self) -> Iterator[Row]:
-        # Damage is reported when the reading proper gets there.
-        with suppress(*_DAMAGE):
-            yield from (row for _, row in self._table.rows() if not isinstance(row, str))
+        return (row for _, row in self._rows() if not isinstance(row, str))

@@ -100,7 +100,7 @@ def test_no_broker_is_a_sentence(cli):
 
 def test_threads_share_a_publisher_and_each_review_keeps_its_order(stack):
     def edits(product):
-        return (Review(product, f"r{n % 50}", str(n)) for n in range(2000))
+        return [Review(product, f"r{n % 50}", str(n)) for n in range(2000)]
 
     with Publisher(stack.settings) as publisher, ThreadPoolExecutor(3) as pool:
         list(pool.map(publisher.publish, map(edits, "abc")))
@@ -121,7 +121,7 @@ def test_a_broker_that_stops_acknowledging_holds_the_sender_back_and_fails_it(st
             admin.delete_topics([settings.topic])
         with pytest.raises(ServiceError):
             for sent in range(100_000):
-                delivery.send(Review("p", str(sent), "word " * 20_000))
+                delivery.send([Review("p", str(sent), "word " * 20_000)])
         assert sent < 1000
 
 
