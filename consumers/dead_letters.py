@@ -10,6 +10,7 @@ from reviewpulse.kafka import NEVER_EXPIRES, TopicInfo, client_config, describe_
 from reviewpulse.settings import Settings
 
 _LARGEST_VALUE = 1_000_000
+_BATCH_BYTES = 64_000
 _LARGEST_KEY = 1000
 _LONGEST_REASON = 300
 _TIMEOUT_SECONDS = 20
@@ -59,16 +60,21 @@ class DeadLetterSender:
             refusals = [refusal for refusal, future in sent if not _fitted(future)]
             if refusals:
                 # We may lack the right to read the topic's limit, so find it by trying.
-                self._largest = min(self._largest, max(len(r.record.value or b"") for r in refusals)) // 2
+                self.close()
+                self._largest //= 2
                 if not self._largest:
                     raise UnavailableError(
-                        "The dead-letter topic's max.message.bytes is too small for any letter."
+                        "The dead-letter topic's max.message.bytes is too small for a letter."
                     )
 
     def _connect(self) -> Any:
-        defaults = {"max_request_size": 2 * _LARGEST_VALUE, "max_block_ms": 1000 * _TIMEOUT_SECONDS}
-        config = defaults | client_config(self._settings, KafkaProducer)
-        return KafkaProducer(**config, acks="all", allow_auto_create_topics=False)
+        config = client_config(self._settings, KafkaProducer) | {
+            "max_request_size": 2 * _LARGEST_VALUE,
+            "batch_size": min(self._largest, _BATCH_BYTES),
+            "max_block_ms": 1000 * _TIMEOUT_SECONDS,
+        }
+        # An idempotent producer gives up for good on one record that is too large, and repeats do no harm.
+        return KafkaProducer(**config, acks="all", enable_idempotence=False, allow_auto_create_topics=False)
 
     def _send(self, refusal: Refusal) -> Any:
         record, value = refusal.record, refusal.record.value
@@ -97,6 +103,7 @@ class DeadLetterSender:
     def close(self) -> None:
         if self._producer:
             self._producer.close(timeout=0)
+            self._producer = None
 
 
 def _fitted(future: Any) -> bool:

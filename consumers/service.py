@@ -90,6 +90,9 @@ class Consumer:
         watcher = held.enter_context(closing(TopicWatcher(admin, topic)))
         self._retire_deleted_topics(writer, watcher)
         self._started = True
+        log.info(
+            "Connected.", extra={"topic": topic.name, "group": settings.group, "model": self._model.version}
+        )
 
         feed = held.enter_context(closing(Feed(settings, watcher, writer)))
         dead_letters = held.enter_context(closing(DeadLetterSender(settings, topic)))

@@ -79,10 +79,12 @@ class Settings(BaseSettings):
     @field_validator("fields", mode="before")
     @classmethod
     def _fields(cls, value: Any) -> dict[str, str]:
-        pairs = value.items() if isinstance(value, dict) else [i.partition("=")[::2] for i in _items(value)]
-        mapping = {field.strip(): str(path).strip() for field, path in pairs}
+        mapping = _pairs(value)
         if not all(field in FIELDS and path for field, path in mapping.items()):
             raise ValueError(f"give FIELD=PATH, where FIELD is one of {', '.join(FIELDS)}")
+        paths = [mapping.get(field, field) + "." for field in FIELDS]
+        if any(one != other and one.startswith(other) for one in paths for other in paths):
+            raise ValueError("two paths overlap, and a field can't lie inside another")
         return mapping
 
 
@@ -92,14 +94,22 @@ def _items(value: Any) -> list[str]:
     return [item.strip() for item in joined.split(",") if item.strip()]
 
 
+def _pairs(value: Any) -> dict[str, str]:
+    """A table, given as one or as a list of NAME=VALUE."""
+    pairs = value.items() if isinstance(value, dict) else [item.partition("=")[::2] for item in _items(value)]
+    return {name.strip(): str(own).strip() for name, own in pairs}
+
+
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     try:
-        values = _read_file(config)
-        for name, value in EnvSettingsSource(Settings)().items():
-            # A password from the environment joins the other client options in the file.
-            both_tables = isinstance(value, dict) and isinstance(values.get(name), dict)
-            values[name] = values[name] | value if both_tables else value
-        return Settings(**values | flags)
+        values: dict[str, Any] = {}
+        for source in (_read_file(config), EnvSettingsSource(Settings)(), flags):
+            for name, given in source.items():
+                # Tables merge, so that a password from the environment joins the options in the file.
+                value = _pairs(given) if name == "fields" else given
+                both_tables = isinstance(value, dict) and isinstance(values.get(name), dict)
+                values[name] = values[name] | value if both_tables else value
+        return Settings(**values)
     except SettingsError as error:
         raise UsageError(f"A REVIEWPULSE_ variable is not valid JSON: {error}.") from None
     except ValidationError as error:

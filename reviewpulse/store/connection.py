@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import urlsplit
 
+import hiredis
 import redis
 from redis import exceptions
 from redis.connection import parse_url
@@ -14,11 +15,20 @@ from redis.sentinel import Sentinel
 from reviewpulse.errors import ServiceError, UnavailableError, UsageError
 from reviewpulse.store.keys import Keys
 
-_TIMEOUTS = {"socket_connect_timeout": 3, "socket_timeout": 15}
 _URL_FORMS = (
     "The Redis URL is wrong. Write redis://[user:password@]host:port[/db], rediss://... for TLS, or "
     "redis+sentinel://host:port,host:port/master[/db]; percent-encode any punctuation in the password."
 )
+
+
+class _Packer:
+    """redis-py's own packer spends a microsecond in Python on each argument, and we send a million."""
+
+    def pack(self, command: str, *arguments: str | bytes | float) -> list[bytes]:
+        return [hiredis.pack_command((*command.split(), *arguments))]
+
+
+_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 3, "socket_timeout": 15, "command_packer": _Packer()}
 
 
 def connect(url: str) -> Any:
@@ -30,7 +40,7 @@ def connect(url: str) -> Any:
             raise ValueError
         if parts.scheme.endswith("+sentinel"):
             return _through_sentinel(url)
-        client = redis.Redis.from_url(url, **_TIMEOUTS)
+        client = redis.Redis.from_url(url, **_OPTIONS)
         client.connection_pool.connection_class(**client.connection_pool.connection_kwargs)
     except (ValueError, TypeError, exceptions.RedisError):
         raise UsageError(_URL_FORMS) from None
@@ -44,7 +54,7 @@ def _through_sentinel(url: str) -> Any:
     if not master:
         raise ValueError
     plain = f"redis://{login}{at}master/{database}?{parts.query}"
-    options: dict[str, Any] = _TIMEOUTS | parse_url(plain)  # type: ignore[no-untyped-call]
+    options: dict[str, Any] = _OPTIONS | parse_url(plain)  # type: ignore[no-untyped-call]
     del options["host"]
     options["ssl"] = parts.scheme.startswith("rediss")
     own_login = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}

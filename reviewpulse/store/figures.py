@@ -46,6 +46,9 @@ class Figures(msgspec.Struct, gc=False):
         return self.interval or (0.0, 1.0)
 
 
+NOTHING = Figures()
+
+
 def wilson_interval(positive: int, negative: int) -> tuple[float, float]:
     total = positive + negative
     centre = positive + _Z * _Z / 2
@@ -57,7 +60,7 @@ def wilson_interval(positive: int, negative: int) -> tuple[float, float]:
 def figures_in(
     cells: Cells, owners: int, spans: Iterable[tuple[int, int]], labels: Sequence[Label]
 ) -> list[list[Figures]]:
-    """For each span of buckets, each owner's figures. Equal figures may be one shared object."""
+    """For each span of buckets, each owner's figures. Equal ones may be shared; empty ones are NOTHING."""
     used = np.bincount(cells.label) > 0
     meanings = [labels[label] for label in np.flatnonzero(used).tolist()]
     place = cells.owner * len(meanings) + (np.cumsum(used) - 1)[cells.label]
@@ -68,16 +71,15 @@ def figures_in(
         inside = (cells.bucket >= first) & (cells.bucket <= last)
         sums = np.bincount(place[inside], cells.count[inside])
         found = np.flatnonzero(sums)
-        pairs = (
-            np.column_stack([found % max(len(meanings), 1), sums[found].astype(np.int64)]).ravel().tolist()
-        )
-        edges = 2 * np.searchsorted(found, np.arange(owners + 1) * len(meanings))
-        results.append(
-            [
-                known.get(key := tuple(pairs[start:end])) or known.setdefault(key, _figures(key, meanings))
-                for start, end in pairwise(edges.tolist())
-            ]
-        )
+        owner, meaning = np.divmod(found, max(len(meanings), 1))
+        pairs = np.column_stack([meaning, sums[found].astype(np.int64)]).ravel().tolist()
+        starts = np.flatnonzero(np.diff(owner, prepend=-1))
+        result = [NOTHING] * owners
+        edges = pairwise([*(2 * starts).tolist(), len(pairs)])
+        for index, (start, end) in zip(owner[starts].tolist(), edges, strict=True):
+            key = tuple(pairs[start:end])
+            result[index] = known.get(key) or known.setdefault(key, _figures(key, meanings))
+        results.append(result)
     return results
 
 

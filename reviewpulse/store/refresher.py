@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from reviewpulse.store.connection import Script
-from reviewpulse.store.figures import Figures, figures_in
+from reviewpulse.store.figures import NOTHING, Figures, figures_in
 from reviewpulse.store.keys import SHOP, Keys
 from reviewpulse.store.labels import LabelTable
 from reviewpulse.store.tallies import Integers, Tallies, pack, unpack
@@ -95,7 +95,7 @@ class Refresher:
         worst: list[Any] = ["ZADD", self._keys.ranking("worst", window)]
         absent = []
         for product, own in zip(products, figures, strict=True):
-            if product == SHOP or not own.reviews:
+            if own is NOTHING or product == SHOP:
                 absent.append(product)
             else:
                 low, high = own.bounds
