@@ -1,5 +1,6 @@
 """Parquet files and Excel workbooks. Their libraries load only when such a file turns up."""
 
+import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from reviewpulse.files.sources import Source
 from reviewpulse.files.table import Rows, Table
 
 MAX_WORKBOOK_BYTES = 500_000_000
+MAX_SHEET_CELLS = 30_000_000
+_LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
 def parquet_table(source: Source, columns: Mapping[str, str]) -> Table:
@@ -46,7 +49,7 @@ def parquet_table(source: Source, columns: Mapping[str, str]) -> Table:
         for column in schema
         if field_of(column.name, columns) or str(column.type).startswith(("struct", "string", "large_string"))
     )
-    return Table(rows, schema.names)
+    return Table(rows, schema.names, unit="row")
 
 
 def workbook_tables(source: Source, columns: Mapping[str, str]) -> list[Table]:
@@ -68,7 +71,12 @@ def workbook_tables(source: Source, columns: Mapping[str, str]) -> list[Table]:
     chosen = chosen or [name for name, header in headers.items() if header.cells][:1]
     return [
         Table(
-            partial(rows, name, header), header.names, False, name if len(sheets) > 1 else "", header.remarks
+            partial(rows, name, header),
+            header.names,
+            False,
+            name if len(sheets) > 1 else "",
+            header.remarks,
+            "row",
         )
         for name, header in headers.items()
         if name in chosen
@@ -81,15 +89,25 @@ def _workbook(source: Source) -> Iterator[Any]:
 
     with source.open_seekable() as stream:
         try:
-            parts = zipfile.ZipFile(stream).infolist()
-            if not any(part.filename.startswith("xl/") for part in parts):
-                raise UsageError("It is a zip archive, not an Excel workbook. Unpack it first.")
-            if sum(part.file_size for part in parts) > MAX_WORKBOOK_BYTES:
-                raise UsageError(f"It unpacks to more than {MAX_WORKBOOK_BYTES // 10**6} MB. Save it as CSV.")
+            _check_workbook(zipfile.ZipFile(stream))
             stream.seek(0)
             yield CalamineWorkbook.from_filelike(stream)
         except (zipfile.BadZipFile, CalamineError) as error:
             raise OSError(error) from None
+
+
+def _check_workbook(archive: zipfile.ZipFile) -> None:
+    parts = archive.infolist()
+    if not any(part.filename.startswith("xl/") for part in parts):
+        raise UsageError("It is a zip archive, not an Excel workbook. Unpack it first.")
+    if sum(part.file_size for part in parts) > MAX_WORKBOOK_BYTES:
+        raise UsageError(f"It unpacks to more than {MAX_WORKBOOK_BYTES // 10**6} MB. Save it as CSV.")
+    # A sheet is loaded as a full rectangle, so one stray cell in a far corner could take all the memory.
+    for part in parts:
+        if corner := _LAST_CELL.search(archive.open(part).read(4096)):
+            width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(corner[1])))
+            if width * int(corner[2]) > MAX_SHEET_CELLS:
+                raise UsageError(f"A sheet spans more than {MAX_SHEET_CELLS:,} cells. Save it as CSV.")
 
 
 def _grid(book: Any, name: str) -> Iterator[tuple[int, list[str]]]:

@@ -158,9 +158,9 @@ class _Recognition:
     def _is_textless(self) -> bool:
         """Whether the rows are deletions, bare titles or bare ratings, and no column is left to be text."""
         unknown = [name for name in self._names if not field_of(name, self._options.columns)]
-        if "deleted" in self.layout.columns:
+        if self.layout.messages or "deleted" in self.layout.columns:
             return not any(" " in str(value).strip() for name in unknown for value in self._values(name))
-        return not unknown and "product_id" in self.layout.columns
+        return not unknown and not self.layout.columns.keys().isdisjoint(["product_id", "title"])
 
     def _choose_review_id(self) -> None:
         layout = self.layout

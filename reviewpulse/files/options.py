@@ -25,11 +25,12 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class BadRow:
-    """`line` is where the row starts, from 1. In Parquet and in a JSON array it is the row's number."""
+    """`line` is where the row starts, from 1. In a file without lines, `unit` says what it counts."""
 
     file: str
     line: int
     reason: str
+    unit: str = "line"
 
     def __str__(self) -> str:
-        return f"{self.file}, line {self.line}: {self.reason}"
+        return f"{self.file}, {self.unit} {self.line}: {self.reason}"

@@ -57,7 +57,7 @@ class ReviewFiles:
                 if deliver:
                     places = [place for place, row in enumerate(rows) if isinstance(row, Review)]
                     for index, reason in deliver([row for row in rows if isinstance(row, Review)]).items():
-                        rows[places[index]] = BadRow(reader.name, lines[places[index]], reason)
+                        rows[places[index]] = reader.bad_row(lines[places[index]], reason)
                 yield from rows
 
 
@@ -97,15 +97,18 @@ class _TableReader:
             read: list[Review | BadRow] = []
             for line, row in batch:
                 if isinstance(row, str):
-                    read.append(BadRow(self.name, line, row))
+                    read.append(self.bad_row(line, row))
                     continue
                 if keys_vary and not self._layout.known_names.issuperset(row) and self._learn_keys(row):
                     convert = converter(self._layout, self._options, ids)
                 try:
                     read.append(convert(row))
                 except InvalidReviewError as error:
-                    read.append(BadRow(self.name, line, str(error)))
+                    read.append(self.bad_row(line, str(error)))
             yield [line for line, _ in batch], read
+
+    def bad_row(self, line: int, reason: str) -> BadRow:
+        return BadRow(self.name, line, reason, self._table.unit)
 
     def _rows(self) -> Rows:
         last: tuple[int, Row | str] = (0, "")

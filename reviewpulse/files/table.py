@@ -21,6 +21,7 @@ class Table:
     typed: bool = True
     sheet: str = ""
     remarks: Sequence[str] = ()
+    unit: str = "line"
 
 
 def flatten(row: Row, depth: int = 3) -> Row:

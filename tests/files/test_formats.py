@@ -96,6 +96,11 @@ def test_fields_may_first_appear_late(read):
     assert rows[-2:] == [Review(**plain, **late), Review("p", "r", deleted=True)]
 
 
+def test_messages_need_no_text(read):
+    message = {"product_id": "p", "review_id": "r", "title": "Very good"}
+    assert read(lines([message | {"source": "web"}]), "m.jsonl") == [Review(**message)]
+
+
 def test_nested_fields(read):
     content = lines([{"product": {"id": 7, "name": "Mug"}, "review": {"id": "r", "words": "Good"}}])
     assert read(content, columns={"text": "review.words"}) == [Review("7", "r", "Good", product_name="Mug")]
@@ -113,10 +118,24 @@ def test_a_broken_line_costs_only_itself(read, broken, name):
     assert good == REVIEWS
 
 
+def test_a_list_longer_than_any_buffer(read):
+    rows = [{"product_id": "p", "review_id": n, "text": '], {"' * (n % 50) * (n % 700)} for n in range(150)]
+    rows[70]["text"] = "Half an emoji: \ud83d"
+    texts = [row.line if isinstance(row, BadRow) else row.text for row in read(json.dumps(rows), "m.json")]
+    assert texts == [71 if n == 70 else row["text"] for n, row in enumerate(rows)]
+
+
+@pytest.mark.parametrize(
+    "start", ["[" * 100_000, "[" + "9" * 5000, "["], ids=["deep", "long number", "empty"]
+)
+def test_a_hopeless_document_is_one_bad_row(read, start):
+    assert [row.line for row in read(start, "m.json")] == [1]
+
+
 def test_a_cut_file_gives_what_it_has_and_says_so(read):
     *good, bad = read(json.dumps(ROWS)[:-20], "m.json")
     assert good == REVIEWS[:1]
-    assert "the rest of the file was not read" in bad.reason
+    assert str(bad).startswith(f"{bad.file}, item 2: the JSON can't be read from here on")
     *good, bad = read(gzip.compress(lines(ROWS * 500).encode())[:-30], "m.jsonl.gz")
     assert good[:2] == REVIEWS
     assert "damaged" in bad.reason
@@ -190,6 +209,16 @@ def test_workbooks(read):
     ]
 
 
+def test_a_sheet_too_large_to_load_is_refused(read):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "text", "stray"
+    book.save(file := io.BytesIO())
+    with pytest.raises(UsageError, match="30,000,000 cells"):
+        read(file.getvalue(), "reviews.xlsx")
+
+
 def test_other_kinds_of_file_are_refused(read):
     with zipfile.ZipFile(archive := io.BytesIO(), "w") as packed:
         packed.writestr("reviews.csv", "text\nGood\n")
@@ -240,6 +269,6 @@ def test_small_files_and_the_flags_load_no_heavy_library(tmp_path):
 import sys, reviewpulse.files.flags
 assert "reviewpulse.files.reader" not in sys.modules
 assert len(list(reviewpulse.files.read_reviews(sys.argv[1:]))) == 3
-assert not {"pyarrow", "numpy", "python_calamine", "ijson"} & set(sys.modules)
+assert not {"pyarrow", "numpy", "python_calamine"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
