@@ -1,7 +1,8 @@
-"""A model's accuracy on the public data: python benchmarks/accuracy.py DATA [--model M] [--split dev]."""
+"""A model's accuracy on the public data: python -m benchmarks.accuracy DATA [--model M] [--split dev]."""
 
 import argparse
 import gzip
+import json
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from models.text.tokens import tokenise_reviews
 from reviewpulse.files import ReadOptions, read_reviews
 from reviewpulse.review import Review
 
+LEFT_OUT = "amazon_polarity"
 SCORED_ASPECTS = ("price", "shipping", "service", "battery", "size")
 
 
@@ -54,6 +56,16 @@ def reviews(model, path):
         (row.category, topics[topic]) for row, topic in zip(rows, scores.topic, strict=True) if row.category
     ]
     show("reviews: topic accuracy", 100 * np.mean([true == found for true, found in pairs]))
+
+
+def left_out(model, folder):
+    rows = []
+    for path in folder.glob("train-*.jsonl.gz"):
+        with gzip.open(path) as file:
+            rows += [row for row in map(json.loads, file) if row["source"] == LEFT_OUT]
+    found = model.score([Review("", "", row["text"], row.get("title", "")) for row in rows]).sentiment
+    true = [row["label"] == "pos" for row in rows]
+    show(f"{LEFT_OUT}, left out of `fast`: accuracy ({len(rows):,})", 100 * np.mean(found == true))
 
 
 def blitzer(model, path):
@@ -115,6 +127,7 @@ def main():
     print(f"model {model.version}, {split} split")
     reviews(model, data / f"reviews/{split}.jsonl.gz")
     if split == "test":
+        left_out(model, data / "reviews")
         blitzer(model, data / "blitzer/test.txt.gz")
     sentences(model, data / f"sentences/{split}.jsonl.gz")
     boundaries(model, data / "boundaries", split)

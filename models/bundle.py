@@ -25,7 +25,7 @@ def find_bundle(spec: str) -> Path:
     folder = SHIPPED / spec if spec in names else Path(spec).expanduser()
     if not (folder / MANIFEST).is_file():
         raise UsageError(
-            f"The model '{spec}' is neither a shipped model ({', '.join(names)}) nor a folder with a {MANIFEST}."
+            f"The model '{spec}' is neither a shipped model ({', '.join(names)}) nor a bundle's folder."
         )
     return folder
 

@@ -10,18 +10,18 @@ from typing import Any, TypeVar, cast
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
     """Compile on first use, without the GIL. A read-only install caches in the user's cache folder."""
     try:
-        return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+        return cast(Function, numba.njit(function, cache=True, nogil=True, **_OPTIONS))
     except RuntimeError:
         # No folder at all is writable, as in a locked-down container: every start compiles.
-        return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
+        return cast(Function, numba.njit(function, nogil=True, **_OPTIONS))
 
 
 def helper(function: Function) -> Function:
     """A function that only compiled code calls, and that is cached with its caller."""
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(function, error_model="numpy", **options))
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))

@@ -20,6 +20,8 @@ class ScoredSentence(msgspec.Struct, gc=False):
     probability: float | None
     topic: str | None
     aspects: tuple[str, ...]
+    praises: tuple[str, ...]
+    faults: tuple[str, ...]
 
 
 class ScoredReview(msgspec.Struct, gc=False):
@@ -57,7 +59,10 @@ def describe(model: Model, reviews: Sequence[Review], scores: Scores) -> list[Sc
             _named(SENTIMENTS, scores.sentence_sentiment),
             _rounded(scores.sentence_probability),
             _named(topics, scores.sentence_topic),
-            map(aspect_names, scores.sentence_aspects.tolist()),
+            *(
+                map(aspect_names, masks.tolist())
+                for masks in (scores.sentence_aspects, *scores.aspect_verdicts())
+            ),
         )
     )
     offsets = scores.sentence_offsets.tolist()

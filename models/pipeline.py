@@ -11,9 +11,13 @@ from models.compiling import compiled
 from models.manifest import Classifier, LanguageCheck, Part, Splitter
 from models.parts.kinds import KINDS
 from models.scores import MAX_ASPECTS, NEGATIVE, NEUTRAL, NO_TOPIC, POSITIVE, SENTIMENTS, UNSCORED, Scores
+from models.text.clauses import cut_clauses
 from models.text.passages import Passages
 from models.text.tokens import Tokens, tokenise_reviews
 from reviewpulse.review import Review
+
+# A clause overrules its sentence only if its best logit leads by this much.
+_CLEAR_MARGIN = 1.0
 
 
 def serve_part(role: str, part: Part) -> Any:
@@ -57,8 +61,7 @@ class Pipeline:
         known = self.language.knows(passages) & (np.diff(passages.review_sentences) > 0)
         known_sentences = known[passages.sentence_review]
         sentiment, topic, aspects = (part.classify(passages) for part in self.classifiers.values())
-        masks = np.zeros(len(known_sentences), np.uint64)
-        _set_bits(aspects.sentences, known_sentences, masks)
+        masks = _masks(aspects.sentences) * known_sentences
         return Scores(
             *_decide(sentiment.reviews[:, :NEUTRAL], topic.reviews, known),
             passages.review_sentences,
@@ -67,7 +70,28 @@ class Pipeline:
             tokens.ends[passages.sentence_tokens[1:] - 1],
             *_decide(sentiment.sentences, topic.sentences, known_sentences),
             masks,
+            *self._clause_verdicts(passages, masks),
         )
+
+    def _clause_verdicts(
+        self, passages: Passages, masks: NDArray[np.uint64]
+    ) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+        """ "Awful battery, but I love the look" faults one aspect and praises another."""
+        sentences, clauses = cut_clauses(passages, np.flatnonzero(masks))
+        logits = self.classifiers["sentiment"].classify(clauses).sentences
+        mentioned = _masks(self.classifiers["aspects"].classify(clauses).sentences)
+        owners = sentences[clauses.sentence_review]
+        praises, faults = np.zeros((2, len(masks)), np.uint64)
+        for verdicts, label in ((praises, POSITIVE), (faults, NEGATIVE)):
+            clear = logits[:, label] - np.delete(logits, label, axis=1).max(axis=1) > _CLEAR_MARGIN
+            np.bitwise_or.at(verdicts, owners[clear], mentioned[clear])
+        return praises & masks & ~faults, faults & masks & ~praises
+
+
+def _masks(logits: NDArray[np.float32]) -> NDArray[np.uint64]:
+    masks = np.zeros(len(logits), np.uint64)
+    _set_bits(np.ascontiguousarray(logits, np.float32), masks)
+    return masks
 
 
 def _decide(
@@ -95,7 +119,7 @@ def _choose_sentiments(
 
 
 @compiled
-def _set_bits(logits: NDArray[np.float32], known: NDArray[np.bool_], masks: NDArray[np.uint64]) -> None:
-    for i in range(len(known)):
+def _set_bits(logits: NDArray[np.float32], masks: NDArray[np.uint64]) -> None:
+    for i in range(len(masks)):
         for bit in range(logits.shape[1]):
-            masks[i] |= np.uint64(known[i] & (logits[i, bit] > 0)) << np.uint64(bit)
+            masks[i] |= np.uint64(logits[i, bit] > 0) << np.uint64(bit)

@@ -37,6 +37,18 @@ class Scores:
     sentence_probability: NDArray[np.float32]
     sentence_topic: NDArray[np.int16]
     sentence_aspects: NDArray[np.uint64]
+    # The aspects that a clause of their own praises or faults, whatever the whole sentence does.
+    clause_praises: NDArray[np.uint64] | None = None
+    clause_faults: NDArray[np.uint64] | None = None
+
+    def aspect_verdicts(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+        """For each sentence, the aspects that it praises and those that it faults. None is in both."""
+        praises, faults = (0 if c is None else c for c in (self.clause_praises, self.clause_faults))
+        undecided = self.sentence_aspects & ~np.uint64(praises | faults)
+        return (
+            undecided * (self.sentence_sentiment == POSITIVE) | praises,
+            undecided * (self.sentence_sentiment == NEGATIVE) | faults,
+        )
 
 
 class Model(Protocol):

@@ -17,15 +17,13 @@ from models.text.passages import Passages
 from models.text.tokens import Tokens, tokenise
 from reviewpulse.errors import UsageError
 
-ROUGH_COPIES = 1
-# A missed boundary and a false one cost F1 alike at about this probability.
-THRESHOLD = 0.35
-STRENGTH = 1.0
+# F1 is best when a gap is split from about this probability.
+THRESHOLD = 0.45
 
 
 def train_boundaries(paragraphs: Sequence[Paragraph], data: list[str]) -> Part:
     random = Random(0)
-    paragraphs = [*paragraphs, *(roughen(p, random) for _ in range(ROUGH_COPIES) for p in paragraphs)]
+    paragraphs = [*paragraphs, *(roughen(p, random) for p in paragraphs)]
     tokens = tokenise(paragraph.text for paragraph in paragraphs)
     asked = tokens.gaps != PARAGRAPH
     labels = np.isin(_places(tokens), _true_starts(paragraphs))[asked]
@@ -34,12 +32,12 @@ def train_boundaries(paragraphs: Sequence[Paragraph], data: list[str]) -> Part:
     features = gap_features(tokens)[asked].ravel()
     rows = np.arange(0, len(features) + 1, FEATURES, dtype=np.int32)
     matrix = csr_array((np.ones(len(features)), features, rows), shape=(len(labels), 1 << BITS))
-    fitted = LogisticRegression(C=STRENGTH, solver="liblinear", dual=True, tol=0.1, random_state=0)
+    fitted = LogisticRegression(C=0.3, solver="liblinear", dual=True, tol=0.1, random_state=0)
     fitted.fit(matrix, labels)
     scale = np.abs(fitted.coef_).max() / 127
     threshold = (np.log(THRESHOLD / (1 - THRESHOLD)) - fitted.intercept_[0]) / scale
     method = (
-        f"Logistic regression at every gap between tokens, from {len(paragraphs) // (1 + ROUGH_COPIES):,} "
+        f"Logistic regression at every gap between tokens, from {len(paragraphs) // 2:,} "
         "paragraphs and copies of them with the noise of reviews."
     )
     weights = np.rint(fitted.coef_[0] / scale).astype(np.int8)

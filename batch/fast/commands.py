@@ -1,18 +1,31 @@
-"""`train fast` and `train boundaries`."""
+"""`train fast`, `train boundaries` and `train aspects`."""
 
+import os
+import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reviewpulse.errors import require_extra
+from reviewpulse.errors import UsageError, require_extra
 from reviewpulse.files import ReadOptions
 from reviewpulse.files.flags import Files, with_read_options
+
+if TYPE_CHECKING:
+    from batch.fast.labelled import Sentence
+    from models.manifest import Part
 
 app = typer.Typer()
 
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to save the bundle.")]
 Base = Annotated[str, typer.Option("--base", metavar="MODEL", help="Supplies the parts that aren't trained.")]
+Sentences = Annotated[
+    list[str] | None, typer.Option(metavar="FILE", help="Sentences labelled with sentiment and aspects.")
+]
+Credits = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="TOML: for each part, the data's credits for the model card."),
+]
 
 
 @app.command()
@@ -21,60 +34,105 @@ def fast(
     files: Files,
     out: Out,
     reading: ReadOptions,
-    sentences: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Labelled sentences.")] = None,
-    boundaries: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Paragraphs with spans.")
+    dev: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Reviews to calibrate on. [default: a tenth of FILE]"),
     ] = None,
+    sentences: Sentences = None,
     base: Base = "fast",
+    credits: Credits = None,
 ) -> None:
     """The default kind of model: sentiment from ratings, and topics from categories."""
     require_extra("train", "keras", "sklearn")
-    import dataclasses
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    from batch.fast.recipe import train_fast
+    from batch.shards import read_split
+    from models.loading import load_model
+    from reviewpulse.files.tally import Tally
 
-    import numpy as np
+    lines = _begin(out, base, credits)
+    labelled, tally = _sentences(sentences), Tally()
+    reviews = list(tally.reviews(read_split(files, "train", reading)))
+    held_out = list(tally.reviews(read_split(dev, "test", reading))) if dev else []
+    parts = train_fast(reviews, held_out, labelled, load_model(base).splitter, _names(files))
+    _finish(out, parts, base, lines)
+    tally.finish()
 
-    from batch.fast.aspects import SHIPPED_ASPECTS, read_aspects, train_aspects
+
+@app.command()
+def boundaries(
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE", help="JSON Lines of text and sentence spans.")
+    ],
+    out: Out,
+    base: Base = "fast",
+    credits: Credits = None,
+) -> None:
+    """The default sentence boundary detector."""
+    require_extra("train", "sklearn")
     from batch.fast.boundaries import train_boundaries
-    from batch.fast.corpus import make_corpus
-    from batch.fast.labelled import Paragraph, Sentence, read_records
-    from batch.fast.language import train_language
-    from batch.fast.linear import train_linear
-    from models.bundle import check_destination, read_bundle, write_bundle
-    from models.pipeline import serve_part
-    from models.scores import SENTIMENTS
-    from reviewpulse.files import read_reviews
-    from reviewpulse.files.tally import Tally, say
+    from batch.fast.labelled import Paragraph, read_records
+
+    lines = _begin(out, base, credits)
+    _finish(out, {"boundaries": train_boundaries(read_records(files, Paragraph), _names(files))}, base, lines)
+
+
+@app.command()
+def aspects(
+    file: Annotated[
+        Path, typer.Argument(help='TOML, a line for each aspect: screen = ["screen", "too dim"]')
+    ],
+    out: Out,
+    only: Annotated[bool, typer.Option("--only", help="Drop the base model's aspects.")] = False,
+    sentences: Sentences = None,
+    base: Base = "fast",
+    credits: Credits = None,
+) -> None:
+    """Your own aspects, from a few example phrases each."""
+    require_extra("train", "sklearn")
+    from batch.fast.aspects import read_aspects, train_aspects
+    from models.bundle import read_bundle
+
+    lines = _begin(out, base, credits)
+    kept = None if only else read_bundle(base)[1]["aspects"]
+    part = train_aspects(
+        read_aspects(file), _sentences(sentences), _names([file.name, *(sentences or ())]), kept
+    )
+    _finish(out, {"aspects": part}, base, lines)
+
+
+def _begin(out: Path, base: str, credits: Path | None) -> dict[str, list[str]]:
+    """Find what mistakes can be found before training. Returns the credits by role."""
+    import msgspec
+
+    from models.bundle import check_destination, read_bundle
 
     check_destination(out)
-    reviews = list(Tally().reviews(read_reviews(files, reading)))
-    data = [Path(file).name for file in files]
-    parts = {}
-    if boundaries:
-        parts["boundaries"] = train_boundaries(
-            read_records(boundaries, Paragraph), [Path(f).name for f in boundaries]
+    read_bundle(base)
+    try:
+        return msgspec.convert(
+            tomllib.loads(credits.read_text("utf-8") if credits else ""), dict[str, list[str]]
         )
-    splitter = serve_part("boundaries", parts.get("boundaries") or read_bundle(base)[1]["boundaries"])
-    corpus = make_corpus(reviews, splitter)
-    say("Training the language check.")
-    parts["language"] = train_language(corpus, data)
-    if sentences:
-        say("Training aspects.")
-        parts["aspects"] = train_aspects(
-            read_aspects(SHIPPED_ASPECTS), read_records(sentences, Sentence), corpus, data
-        )
-    say("Training topics.")
-    topics = tuple(sorted({review.category for review in reviews if review.category}))
-    labels = np.array([topics.index(review.category) if review.category else -1 for review in reviews])
-    parts["topic"] = train_linear(corpus, labels, topics, 1, 50_000, 1, data, rate=0.3)
-    say("Training sentiment.")
-    labels = np.array(
-        [-1 if review.rating in (None, 3) else int((review.rating or 0) > 3) for review in reviews]
-    )
-    part = train_linear(corpus, labels, SENTIMENTS[:2], 3, 600_000, 0, data)
-    tensors = {
-        "rows": np.pad(part.tensors["rows"], ((0, 0), (0, 1))),
-        "scales": np.append(part.tensors["scales"], np.float32(0)),
-        "bias": np.append(part.tensors["bias"], np.float32(0.25)),
-    }
-    parts["sentiment"] = dataclasses.replace(part, tensors=tensors, labels=SENTIMENTS[:3])
-    print(write_bundle(out, parts, base))
+    except ValueError as error:
+        raise UsageError(f"Can't read the credits in {credits}: {error}.") from None
+
+
+def _finish(out: Path, parts: dict[str, "Part"], base: str, credits: dict[str, list[str]]) -> None:
+    from models.bundle import write_bundle
+    from reviewpulse.files.tally import say
+
+    for role, part in parts.items():
+        part.training.data = credits.get(role, part.training.data)
+    version = write_bundle(out, parts, base)
+    say(f"Saved to {out}: new {', '.join(parts)}; the rest from {base}.")
+    print(version)
+
+
+def _sentences(paths: list[str] | None) -> list["Sentence"]:
+    from batch.fast.labelled import Sentence, read_records
+
+    return read_records(paths or [], Sentence)
+
+
+def _names(paths: list[str]) -> list[str]:
+    return [Path(path).name for path in paths]

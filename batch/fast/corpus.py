@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from models.manifest import Splitter
-from models.parts.table import slots
+from models.parts.table import first_rows, pack_table, place, table_size
 from models.text.passages import Passages
 from models.text.tokens import tokenise_reviews
 from reviewpulse.review import Review
@@ -60,25 +61,30 @@ def members(
     return np.arange(len(owners)) + (offsets[chosen] - offsets_of(lengths)[:-1])[owners], owners
 
 
+def word_keys(text: str) -> NDArray[np.uint32]:
+    return sentence_corpus([text]).ngrams[:, 0]
+
+
+def commonest(
+    ngrams: NDArray[np.uint32], most: int, least_count: int
+) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    """Up to `most` distinct keys, the commonest first, and their counts."""
+    keys, counts = np.unique(ngrams, return_counts=True)
+    kept = np.flatnonzero(counts >= min(least_count, counts.max()))
+    kept = kept[np.argsort(-counts[kept], kind="stable")[:most]]
+    return keys[kept], counts[kept]
+
+
 class Vocabulary:
-    """The n-grams that get a row in a table of `size` rows. Of two that want one row, the greater count wins."""
+    """Those of `keys` that get a row in their table, the earlier keys served first. `kept` indexes `keys`."""
 
-    def __init__(self, keys: NDArray[np.uint32], counts: NDArray[np.number], size: int) -> None:
-        order = np.argsort(-counts, kind="stable")
-        taken, first = np.unique(slots(keys[order], size), return_index=True)
-        self.size = size
-        self.keys: NDArray[np.uint32] = keys[order[first]]
-        self.counts: NDArray[np.number] = counts[order[first]]
-        self._id_of_slot = np.zeros(size, np.int32)
-        self._id_of_slot[taken] = np.arange(len(taken))
-
-    @classmethod
-    def frequent(cls, ngrams: NDArray[np.uint32], most: int, least_count: int = 1) -> "Vocabulary":
-        """Up to `most` of the commonest n-grams, in a table with twice as many rows."""
-        keys, counts = np.unique(ngrams, return_counts=True)
-        kept = np.flatnonzero(counts >= min(least_count, counts.max()))
-        kept = kept[np.argsort(-counts[kept], kind="stable")[:most]]
-        return cls(keys[kept], counts[kept], max(2 * len(kept), min(16 * len(kept), 1 << 16)))
+    def __init__(self, keys: NDArray[np.uint32]) -> None:
+        self.size = table_size(len(keys))
+        rows = place(keys, self.size)
+        self.kept = np.flatnonzero(rows >= 0)
+        self.keys = keys[self.kept]
+        self._ids = np.zeros(self.size, np.int32)
+        self._ids[rows[self.kept]] = np.arange(len(self.kept))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -86,18 +92,30 @@ class Vocabulary:
     def find(self, ngrams: NDArray[np.uint32]) -> NDArray[np.int32]:
         """Each n-gram's position in `keys`, or -1."""
         ids = np.empty(ngrams.shape, np.int32)
-        for start in range(0, len(ngrams), 1 << 18):
-            keys = ngrams[start : start + (1 << 18)]
-            found = self._id_of_slot[slots(keys, self.size)]
+        for start in range(0, len(ngrams), 1 << 14):
+            keys = ngrams[start : start + (1 << 14)]
+            rows = first_rows(keys, self.size)
+            found = self._ids[rows]
+            found = np.where(self.keys[found] == keys, found, self._ids[rows ^ 1])
             ids[start : start + len(keys)] = np.where(self.keys[found] == keys, found, -1)
         return ids
 
+    def pack(self, weights: NDArray[np.floating]) -> dict[str, NDArray[Any]]:
+        return pack_table(self.keys, weights, self.size)
+
 
 def bags(
-    ids: NDArray[np.int32], offsets: NDArray[np.int64], chosen: NDArray[np.integer]
+    ids: NDArray[np.int32],
+    offsets: NDArray[np.int64],
+    chosen: NDArray[np.integer],
+    dropout: float = 0,
+    random: np.random.Generator | None = None,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The known n-grams of the chosen spans of tokens, and for each the position in `chosen` of its span."""
     tokens, owners = members(offsets, chosen)
-    found = ids[tokens].ravel()
-    known = found >= 0
-    return found[known], np.repeat(owners.astype(np.int32), ids.shape[1])[known]
+    found = ids.take(tokens, axis=0).ravel()
+    kept = found >= 0
+    if random:
+        kept &= random.random(len(found), np.float32) >= dropout
+    places = np.flatnonzero(kept)
+    return found[places], owners[places // ids.shape[1]].astype(np.int32)

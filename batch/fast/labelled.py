@@ -1,5 +1,6 @@
 """Labelled paragraphs and sentences, read from JSON Lines."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal, TypeVar
 
@@ -31,6 +32,11 @@ class Sentence(msgspec.Struct):
     aspects: list[Mention] | None = None
     source: str = ""
     label_source: str = ""
+
+    @property
+    def rejoined(self) -> str:
+        """The text with contractions that a set's tokeniser took apart ("don ' t") put back together."""
+        return re.sub(r" ' (?=(t|s|m|d|re|ve|ll)\b)", "'", self.text)
 
 
 def read_records(paths: Sequence[str], record: type[Record]) -> list[Record]:

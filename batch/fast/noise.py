@@ -24,18 +24,13 @@ _ENDINGS = (
 )
 _BREAKS = ("<br />", "\n", " <br>", "\r\n")
 _BULLETS = ("- ", "* ", "• ", "{}. ", "{}) ", "-", "+ ")
+# Model-written things with full stops in them that end no sentence.
 _ASIDES = (
-    "$19.99",
-    "v2.1",
-    "DSC-W55",
-    "amazon.com",
-    "No. 2",
-    "3.5 mm",
-    "12 oz.",
-    "5 lbs.",
-    "2 ft.",
-    "approx.",
-    "vs.",
+    "$19.99|v2.1|DSC-W55|amazon.com|Amazon.com|BestBuy.com|No. 2|3.5 mm|12 oz.|5 lbs.|2 ft.|6 in.|10 min.|"
+    "approx.|vs.|vs. Nikon|Dr. Brown|Dr. Oz|Mr. Coffee|Mr. King|Mrs. Meyer|Ms. Jones|St. John|Mt. Hood|"
+    "Prof. Lee|Jr.|Bros.|J. K. Rowling|C.S. Lewis|John F. Smith|U.S.|U.K.|e.g.|i.e.|etc.|etc.,|Inc.|Co.|"
+    "esp.|incl.|Jan. 5|Dec. 2019|5 p.m.|9 a.m.|p. 12|vol. 2|.5|f/2.8|file.pdf|me@example.com|(really!)|"
+    "(why?)|Yahoo!"
 )
 
 
@@ -51,8 +46,10 @@ def roughen(paragraph: Paragraph, random: Random) -> Paragraph:
     text, spans = "", []
     for number, (start, end) in enumerate(paragraph.sentences, 1):
         sentence = paragraph.text[start:end]
-        if random.random() < 0.05:
-            sentence = re.sub(r" (?=[a-z]{4,} [a-z])", f" {random.choice(_ASIDES)} ", sentence, count=1)
+        if random.random() < 0.1:
+            sentence = re.sub(
+                r" (?=[a-z]{4,} [a-z])", f" {random.choice(_ASIDES.split('|'))} ", sentence, count=1
+            )
         if sentence.endswith(".") and random.random() < lively:
             sentence = sentence[:-1] + random.choice(_ENDINGS)
         elif not (small or shouting) and random.random() < unstopped:

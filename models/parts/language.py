@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from models.compiling import compiled
 from models.manifest import Part
 from models.parts.table import NgramTable
 from models.text.kernel import SHAPES
@@ -19,9 +20,20 @@ class WordEvidence:
     def knows(self, passages: Passages) -> NDArray[np.bool_]:
         tokens = passages.tokens
         offsets = tokens.review_offsets
-        running = np.zeros(len(tokens.shapes) + 1, np.int64)
-        np.cumsum(self._by_shape.take(tokens.shapes), out=running[1:])
-        evidence: NDArray[np.float64] = self._table.sum(passages.ngrams, offsets)[:, 0] + np.diff(
-            running[offsets]
-        )
+        evidence = self._table.sum(passages.ngrams, offsets)[:, 0]
+        _add_shapes(tokens.shapes, offsets, self._by_shape, evidence)
         return evidence > 0
+
+
+@compiled
+def _add_shapes(
+    shapes: NDArray[np.uint8],
+    offsets: NDArray[np.int64],
+    by_shape: NDArray[np.int8],
+    evidence: NDArray[np.float32],
+) -> None:
+    for review in range(len(evidence)):
+        total = 0
+        for i in range(offsets[review], offsets[review + 1]):
+            total += by_shape[shapes[i]]
+        evidence[review] += total

@@ -19,13 +19,14 @@ class NgramLinear:
         self._table = NgramTable(part, len(part.labels))
         self._bias = part.tensor("bias", np.float32, len(part.labels))
         self._damping = float(part.options["damping"])
-        self._context = float(part.options["context"])
+        self._context = np.float32(part.options["context"])
 
     def classify(self, passages: Passages) -> Logits:
-        sentences = self._table.sum(passages.ngrams, passages.sentence_tokens)
+        sums = self._table.sum(passages.ngrams, passages.sentence_tokens)
+        sentences = np.empty((len(sums), len(self._bias)), np.float32)
         reviews = np.zeros((len(passages.review_sentences) - 1, len(self._bias)), np.float32)
         offsets = passages.review_sentences, passages.sentence_tokens
-        _to_logits(*offsets, self._bias, self._damping, self._context, reviews, sentences)
+        _to_logits(*offsets, self._bias, self._damping, self._context, sums, reviews, sentences)
         return Logits(reviews, sentences)
 
 
@@ -35,7 +36,8 @@ def _to_logits(
     sentence_tokens: NDArray[np.int64],
     bias: NDArray[np.float32],
     damping: float,
-    context: float,
+    context: np.float32,
+    sums: NDArray[np.float32],
     reviews: NDArray[np.float32],
     sentences: NDArray[np.float32],
 ) -> None:
@@ -43,12 +45,14 @@ def _to_logits(
         first, end = review_sentences[review], review_sentences[review + 1]
         for sentence in range(first, end):
             for label in range(len(bias)):
-                reviews[review, label] += sentences[sentence, label]
-        scale = 1 / np.sqrt(sentence_tokens[end] - sentence_tokens[first] + damping)
+                reviews[review, label] += sums[sentence, label]
+        scale = np.float32(1 / np.sqrt(sentence_tokens[end] - sentence_tokens[first] + damping))
         for label in range(len(bias)):
             reviews[review, label] = reviews[review, label] * scale + bias[label]
         for sentence in range(first, end):
-            scale = 1 / np.sqrt(sentence_tokens[sentence + 1] - sentence_tokens[sentence] + damping)
+            scale = np.float32(
+                1 / np.sqrt(sentence_tokens[sentence + 1] - sentence_tokens[sentence] + damping)
+            )
             for label in range(len(bias)):
-                own = sentences[sentence, label] * scale + bias[label]
+                own = sums[sentence, label] * scale + bias[label]
                 sentences[sentence, label] = own + context * reviews[review, label]

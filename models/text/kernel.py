@@ -1,4 +1,7 @@
-"""The compiled tokeniser: the only code that reads a review's bytes. Linear in time on any bytes."""
+"""The compiled tokeniser: the only code that reads a review's bytes. Linear in time on any bytes.
+
+Indices in the hottest loops are made unsigned, which spares them the test for counting from the end.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +36,7 @@ Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Hashes = NDArray[np.uint64]
 
+_PLAIN = np.array([byte < 0x80 and chr(byte) not in "&<" for byte in range(256)])
 _CODE = (1 << KIND_SHIFT) - 1
 # Hashes are unsigned, since the compiler may assume that signed numbers never overflow.
 _SEED, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
@@ -46,14 +50,17 @@ def _hash(word: str) -> np.uint64:
     return np.uint64(value)
 
 
-def _hashes(words: str) -> tuple[np.uint64, ...]:
+def word_hashes(words: str) -> tuple[np.uint64, ...]:
+    """The hashes of plain lower-case tokens, with spaces between them, for use as constants."""
     return tuple(map(_hash, words.split()))
 
 
-_NOT, _LINK, _WWW, _HTTP, _HTTPS, _TWO_APOSTROPHES, _QUOTE = _hashes("n't http:// ww http https '' \"")
-_CLITICS = _hashes("'s 'm 'd 're 've 'll")
-_STARS = _hashes("star stars ★ ★★ ☆ ☆☆ ⭐ ⭐⭐ 🌟 🌟🌟 ** /")
-_STAR_WORDS = _hashes("zero one two three four five ten half a and out of rating rated")
+# "www" hashes as "ww", like any letter that is drawn out.
+_NOT, _LINK, _WWW, _TWO_APOSTROPHES, _QUOTE = word_hashes("n't http:// ww '' \"")
+_SCHEMES = word_hashes("http https")
+_CLITICS = word_hashes("'s 'm 'd 're 've 'll")
+_STARS = word_hashes("star stars ★ ★★ ☆ ☆☆ ⭐ ⭐⭐ 🌟 🌟🌟 ** /")
+_STAR_WORDS = word_hashes("zero one two three four five ten half a and out of rating rated")
 
 
 @helper
@@ -101,19 +108,19 @@ def _decode(data: Bytes, at: int, end: int, table: Ints, markup: Longs, text: In
     """Fill `text` with a field's visible characters, and `places` with the code point where each starts."""
     count = place = 0
     while at < end:
-        code = np.int64(data[at])
-        places[count] = place
+        code = np.int64(data[np.uint64(at)])
+        places[np.uint64(count)] = place
         place += 1
-        if code == 38 or code == 60:
+        if _PLAIN[code]:
+            text[np.uint64(count)] = table[code]
+            count += 1
+            at += 1
+            continue
+        if code < 0x80:
             code, after = _markup(data, at, end, markup)
             for i in range(at + 1, after):
                 place += data[i] & 0xC0 != 0x80
             at = after
-        elif code < 0x80:
-            text[count] = table[code]
-            count += 1
-            at += 1
-            continue
         else:
             code &= 0x1F if code < 0xE0 else 0x0F if code < 0xF0 else 0x07
             at += 1
@@ -174,7 +181,7 @@ def find_tokens(
         length = _decode(data, offsets[field], offsets[field + 1], table, markup, text, places)
         i, gap = 0, PARAGRAPH
         while i < length:
-            kind = text[i] >> KIND_SHIFT
+            kind = text[np.uint64(i)] >> KIND_SHIFT
             if kind <= PARAGRAPH_END:
                 if kind == SPACE:
                     gap = gap if gap else SPACED
@@ -186,7 +193,7 @@ def find_tokens(
             if kind >= SMALL:
                 capitals, previous, before = 0, -1, -1
                 while True:
-                    here, code = text[i] >> KIND_SHIFT, text[i] & _CODE
+                    here, code = text[np.uint64(i)] >> KIND_SHIFT, text[np.uint64(i)] & _CODE
                     # A point or comma between digits stays in its number.
                     if here < SMALL and not (
                         (code == 46 or code == 44)
@@ -195,7 +202,7 @@ def find_tokens(
                     ):
                         break
                     # "sooooo" is "soo".
-                    if code != previous or code != before or here == DIGIT:
+                    if (code ^ previous) | (code ^ before) or here == DIGIT:
                         stem, value = value, (value ^ np.uint64(code)) * _PRIME
                     capitals += here == CAPITAL
                     previous, before = code, previous
@@ -203,7 +210,7 @@ def find_tokens(
                 shape = LOWER if kind == SMALL else NUMBER if kind == DIGIT else FOREIGN
                 if kind == CAPITAL:
                     shape = INITIAL if i - first == 1 else UPPER if capitals == i - first else CAPITALISED
-                if (value == _WWW and code == 46) or (code == 58 and (value == _HTTP or value == _HTTPS)):
+                if (value == _WWW and code == 46) or (code == 58 and value in _SCHEMES):
                     word_end = i
                     while text[i] >> KIND_SHIFT > PARAGRAPH_END:
                         i += 1
@@ -242,7 +249,9 @@ def find_tokens(
             hashes[count], shapes[count], gaps[count] = value, shape, gap
             starts[count], ends[count] = places[first], places[i]
             count += 1
-            gap = TOUCHING
+            # Whether a space follows is hard to predict, so it is skipped without a branch.
+            gap = np.int64(text[np.uint64(i)] >> KIND_SHIFT == SPACE)
+            i += gap
         if titled and field % 2 == 0 and _only_stars(hashes, shapes, field_offsets[field], count):
             count = field_offsets[field]
         field_offsets[field + 1] = count

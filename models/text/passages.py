@@ -44,7 +44,7 @@ class Passages:
 
 
 def ngram_keys(hashes: NDArray[np.uint64], spans: NDArray[np.int64]) -> NDArray[np.uint32]:
-    """Row `i` has the keys of the 1, 2 and 3 tokens that end with token `i`. None looks back out of its span."""
+    """Row `i` has the keys of the 1, 2 and 3 tokens that end with token `i`, within its span."""
     keys = np.empty((len(hashes), ORDERS), np.uint32)
     _fill_keys(hashes, spans, keys)
     return keys

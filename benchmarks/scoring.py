@@ -1,0 +1,32 @@
+"""Reviews scored per CPU second, with no reading or output: python -m benchmarks.scoring DATA [--model M]."""
+
+import argparse
+import statistics
+import time
+from pathlib import Path
+
+from models.loading import load_model
+from reviewpulse.files import ReadOptions, read_reviews
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--model", default="fast")
+    arguments = parser.parse_args()
+    model = load_model(arguments.model)
+    reviews = list(read_reviews([str(arguments.data / "reviews/test.jsonl.gz")], ReadOptions(need_ids=False)))
+    model.score(reviews[:100])
+    print(f"mean length {statistics.mean(len(r.title) + len(r.text) for r in reviews):.0f} characters")
+    for size, count in ((1, 1000), (100, len(reviews)), (1000, len(reviews)), (10_000, len(reviews))):
+        seconds = []
+        for _ in range(5):
+            started = time.process_time()
+            for first in range(0, count, size):
+                model.score(reviews[first : first + size])
+            seconds.append(time.process_time() - started)
+        print(f"batches of {size:>6,}: {count / statistics.median(seconds):>7,.0f} reviews per CPU second")
+
+
+if __name__ == "__main__":
+    main()
