@@ -11,6 +11,8 @@ from reviewpulse.flags import with_settings
 if TYPE_CHECKING:
     from reviewpulse.settings import Settings
 
+_PROGRESS_ROWS = 100_000
+
 app = typer.Typer()
 
 
@@ -36,6 +38,8 @@ def publish(settings: "Settings", files: Files, reading: ReadOptions) -> None:
         for review in tally.reviews(rows.read(delivery.send)):
             distinct.add((review.product_id, review.review_id))
             deletions += review.deleted
+            if tally.accepted % _PROGRESS_ROWS == 0:
+                say(f"{tally.accepted:,} rows so far...")
         delivery.wait()
     if tally.accepted:
         reviews = counted(distinct.count(), "distinct review")

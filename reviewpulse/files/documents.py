@@ -26,13 +26,13 @@ def json_table(source: Source, encoding: str, columns: Mapping[str, str]) -> Tab
         while (opening := text.read(1)).isspace():
             pass
     named_lines = source.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    if opening != "{":
-        return document if opening == "[" and not named_lines else lines
+    if opening not in ("{", "["):
+        return lines
     _, first = next(lines.rows())
     if isinstance(first, dict):
         return lines if _reviews_in(first, columns) is None else document
-    # The first line is either broken, or only the start of a document.
-    if isinstance(next(document.rows(), (0, ""))[1], dict):
+    # The first line is a list, the start of a document, or broken.
+    if (opening == "[" and not named_lines) or isinstance(next(document.rows(), (0, ""))[1], dict):
         return document
     top = islice(lines.rows(), _LINES_SEARCHED)
     return lines if named_lines or any(isinstance(row, dict) for _, row in top) else document

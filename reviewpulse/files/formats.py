@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from itertools import islice
 
 from reviewpulse.errors import UsageError
 from reviewpulse.files.binary import parquet_table, workbook_tables
@@ -16,6 +16,8 @@ from reviewpulse.files.table import Rows, Table
 _ENCODING_SAMPLE_BYTES = 1 << 20
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _JSON_START = re.compile(r'\s*(\[\s*([{"\]]|$)|\{\s*(["}]|$))')
+_JSON_LINE = re.compile(r'\s*\{"')
+_BLITZER_LINE = re.compile(r"([\w&-]+) (pos|neg) ([\w.-]{1,100})(?: |$)")
 _NOT_READ = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV",
     b"%PDF-": "a PDF file. Export the reviews as CSV",
@@ -44,8 +46,11 @@ def open_tables(source: Source, options: ReadOptions) -> list[Table]:
     encoding = _codec(options.encoding or _detect_encoding(source.head(_ENCODING_SAMPLE_BYTES)))
     remarks = [] if encoding == "utf-8-sig" else [f"encoding {encoding}"]
     if options.format != "lines":
-        if not options.format and _mostly_json(source.lines(encoding)):
+        if not options.format and _mostly(_JSON_LINE, source, encoding):
             return [json_table(source, encoding, options.columns)]
+        if not options.format and _mostly(_BLITZER_LINE, source, encoding):
+            names = ["category", "label", "review_id", "text"]
+            return [Table(lambda: _blitzer(source, encoding), names, remarks=["Blitzer's lines", *remarks])]
         dialect = find_dialect(source, encoding, options.columns)
         if kind == "csv" or dialect.is_table:
             return [delimited_table(source, encoding, dialect, options.columns, remarks)]
@@ -70,14 +75,31 @@ def _codec(encoding: str) -> str:
     return "utf-8-sig" if name == "utf-8" else name
 
 
-def _mostly_json(lines: Iterator[str]) -> bool:
-    objects = [
-        line.lstrip().startswith('{"') for _, line in zip(range(20), lines, strict=False) if line.strip()
-    ]
-    return any(objects) and 2 * sum(objects) >= len(objects)
+def _mostly(pattern: re.Pattern[str], source: Source, encoding: str) -> bool:
+    top = list(islice(filter(str.strip, source.lines(encoding)), 20))
+    return bool(top) and 2 * sum(bool(pattern.match(line)) for line in top) >= len(top)
 
 
 def _texts(source: Source, encoding: str) -> Rows:
     for number, line in enumerate(source.lines(encoding), 1):
         if line.strip():
             yield number, flaw_in(line) or {"text": line.rstrip("\r\n")}
+
+
+def _blitzer(source: Source, encoding: str) -> Rows:
+    """Lines of `topic label id text`. Ids start again in each topic and label."""
+    for number, row in _texts(source, encoding):
+        if isinstance(row, dict) and (match := _BLITZER_LINE.match(row["text"])):
+            text = row["text"][match.end() :]
+            row = {
+                "category": match[1],
+                "label": match[2],
+                "review_id": "/".join(match.groups()),
+                "text": text,
+            }
+            yield number, row
+        else:
+            yield (
+                number,
+                row if isinstance(row, str) else "the line doesn't start with a topic, pos or neg, and an id",
+            )

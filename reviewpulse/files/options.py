@@ -25,12 +25,16 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class BadRow:
-    """`line` is where the row starts, from 1. In a file without lines, `unit` says what it counts."""
+    """`line` is where the row starts, from 1. In a file without lines, `unit` says what it counts.
+
+    `raw` is JSON of the columns in use, so without the reviewer's details; "" if the row had no columns.
+    """
 
     file: str
     line: int
     reason: str
     unit: str = "line"
+    raw: str = field(default="", compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{self.file}, {self.unit} {self.line}: {self.reason}"

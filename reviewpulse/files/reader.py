@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
+import msgspec
+
 from reviewpulse.errors import InvalidReviewError, UsageError
 from reviewpulse.files.columns import SAMPLE_ROWS, Layout, recognise
 from reviewpulse.files.formats import open_tables
@@ -13,7 +15,7 @@ from reviewpulse.files.names import fields_among
 from reviewpulse.files.options import BadRow, ReadOptions
 from reviewpulse.files.rows import converter
 from reviewpulse.files.sources import Source, find_sources, flaw_in
-from reviewpulse.files.table import Row, Rows, Table
+from reviewpulse.files.table import Row, Rows, Table, flatten
 from reviewpulse.files.tally import printable, say
 from reviewpulse.review import Review
 
@@ -104,11 +106,16 @@ class _TableReader:
                 try:
                     read.append(convert(row))
                 except InvalidReviewError as error:
-                    read.append(self.bad_row(line, str(error)))
+                    read.append(self.bad_row(line, str(error), self._raw(row)))
             yield [line for line, _ in batch], read
 
-    def bad_row(self, line: int, reason: str) -> BadRow:
-        return BadRow(self.name, line, reason, self._table.unit)
+    def bad_row(self, line: int, reason: str, raw: str = "") -> BadRow:
+        return BadRow(self.name, line, reason, self._table.unit, raw)
+
+    def _raw(self, row: Row) -> str:
+        row = flatten(row) if self._layout.nested else row
+        used = {name: row[name] for name in self._layout.columns.values() if name in row}
+        return msgspec.json.encode(used).decode()
 
     def _rows(self) -> Rows:
         last: tuple[int, Row | str] = (0, "")

@@ -140,6 +140,11 @@ def test_a_column_can_be_switched_off(read):
     assert not read("product,text,status\np,Good,pending\n", columns={"status": ""})[0].deleted
 
 
+def test_a_bad_row_keeps_its_review_but_not_its_reviewer(read):
+    [bad] = read("product,email,phone,text,date\np,ann@example.com,555,Good,soon\n")
+    assert json.loads(bad.raw) == {"product": "p", "text": "Good", "date": "soon"}
+
+
 def test_rows_that_something_else_read():
     rows = [{"asin": "a", "reviewText": "Good", "overall": 5.0, "date": "14/03/2025"}]
     options = ReadOptions(need_ids=False)

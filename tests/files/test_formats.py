@@ -48,7 +48,7 @@ JSON_FORMS = {
 }
 
 
-@pytest.mark.parametrize("name", ["reviews.json", "download"])
+@pytest.mark.parametrize("name", ["reviews.json", "reviews.jsonl", "download"])
 @pytest.mark.parametrize("form", JSON_FORMS)
 def test_json(read, form, name):
     assert read(JSON_FORMS[form], name) == REVIEWS
@@ -158,6 +158,15 @@ def test_lines_of_text(read, texts, name):
 def test_a_list_of_texts_and_a_forced_format(read):
     assert [row.text for row in read('["Good", "Bad"]', "t.json", need_ids=False)] == ["Good", "Bad"]
     assert [row.text for row in read("a,b\nc,d\n", need_ids=False, format="lines")] == ["a,b", "c,d"]
+
+
+def test_blitzer_lines(read):
+    *good, bad = read("dvd neg 3.txt dull , slow\nbooks pos 3.txt a text , a joy\nwords\n", need_ids=False)
+    assert good == [
+        Review("", "dvd/neg/3.txt", "dull , slow", rating=1, category="dvd"),
+        Review("", "books/pos/3.txt", "a text , a joy", rating=5, category="books"),
+    ]
+    assert bad.line == 3
 
 
 def test_parquet(read):
