@@ -17,7 +17,7 @@ _ENCODING_SAMPLE_BYTES = 1 << 20
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _JSON_START = re.compile(r'\s*(\[\s*([{"\]]|$)|\{\s*(["}]|$))')
 _JSON_LINE = re.compile(r'\s*\{"')
-_BLITZER_LINE = re.compile(r"([\w&-]+) (pos|neg) ([\w.-]{1,100})(?: |$)")
+_BLITZER_LINE = re.compile(r"([\w&-]+) (pos|neg) (\w+\.txt)(?: |$)")
 _NOT_READ = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV",
     b"%PDF-": "a PDF file. Export the reviews as CSV",

@@ -146,6 +146,7 @@ def test_a_cut_file_gives_what_it_has_and_says_so(read):
     "texts",
     [
         ["Good"],
+        ["My pos terminal broke"],
         ["Good, cheap", "Bad, broken"],
         ["[Update] It broke", '"Great" they said', "Feedback", "product, price; rating"],
         ["Great product", "It cost 1,000"],
