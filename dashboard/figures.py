@@ -10,7 +10,7 @@ from dashboard.replies import documented, reply
 from dashboard.shop import Asked, Limit, Offset, ProductId, Shop, When
 from reviewpulse.store.alerts import Alert
 from reviewpulse.store.falls import Rate
-from reviewpulse.store.figures import Figures, wilson_interval
+from reviewpulse.store.figures import Figures, Split, wilson_interval
 from reviewpulse.store.history import Period
 from reviewpulse.store.keys import SHOP
 from reviewpulse.store.reader import Quote
@@ -53,9 +53,25 @@ class Aspects(msgspec.Struct):
     aspects: list[Aspect]
 
 
+class Topic(Rate):
+    topic: str
+
+
+class Topics(msgspec.Struct):
+    product_id: str | None
+    window: str
+    as_of: date
+    topics: list[Topic]
+
+
 class Alerts(msgspec.Struct):
     total: int
     alerts: list[Alert]
+
+
+def _rate(own: Split) -> tuple[int, int, float, tuple[float, float]]:
+    good, bad = own.positive, own.negative
+    return good, bad, good / (good + bad), wilson_interval(good, bad)
 
 
 def quotes_within(shop: Shop, product_id: str, when: When) -> list[Quote]:
@@ -103,18 +119,20 @@ def figure_routes(shop: Shop) -> APIRouter:
         shop.require(product)
         [[figures]], quotes = shop.reader.figures([product], [when.span]), quotes_within(shop, product, when)
         found = [
-            Aspect(
-                own.positive,
-                own.negative,
-                own.positive / (own.positive + own.negative),
-                wilson_interval(own.positive, own.negative),
-                name,
-                [quote for quote in quotes if quote.aspect == name],
-            )
+            Aspect(*_rate(own), name, [quote for quote in quotes if quote.aspect == name])
             for name, own in figures.aspects.items()
         ]
         found.sort(key=lambda aspect: (-aspect.negative, -aspect.positive, aspect.aspect))
         return reply(Aspects(product or None, when.window.name, when.day, found))
+
+    @routes.get("/topics", **documented(Topics))
+    def topics(when: Asked, product: ProductId = SHOP) -> Response:
+        """Reviews by the topic that the model gave them, the commonest first."""
+        shop.require(product)
+        [[figures]] = shop.reader.figures([product], [when.span])
+        found = [Topic(*_rate(own), name) for name, own in figures.topics.items()]
+        found.sort(key=lambda topic: (-topic.positive - topic.negative, topic.topic))
+        return reply(Topics(product or None, when.window.name, when.day, found))
 
     @routes.get("/alerts", **documented(Alerts))
     def alerts(
