@@ -1,13 +1,15 @@
 """A prepared folder: what `prepare` writes and the trainers read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
-from batch.storage import absolute, filesystem, is_remote, open_file
+from batch.storage import absolute, filesystem, find_inputs, is_remote, open_file
 from reviewpulse.errors import UsageError
+from reviewpulse.files import BadRow, ReadOptions, read_reviews
+from reviewpulse.review import Review
 
 MANIFEST = "manifest.json"
 VOCABULARY = "vocabulary.parquet"
@@ -75,3 +77,14 @@ def split_paths(paths: Sequence[str], split: Split) -> list[str]:
         else:
             found.append(path)
     return found
+
+
+def read_split(paths: Sequence[str], split: Split, options: ReadOptions) -> Iterator[Review | BadRow]:
+    """Like `read_reviews`, but it also reads from S3, and a prepared folder stands for its shards of `split`."""
+    paths = split_paths(paths, split)
+    if not any(map(is_remote, paths)):
+        yield from read_reviews(paths, options)
+        return
+    for file in find_inputs(paths):
+        with file.local_copy() as path:
+            yield from read_reviews([path], options)

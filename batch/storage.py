@@ -124,3 +124,12 @@ def clear_output(folder: str, job: str, names: Sequence[str]) -> None:
         for name in names:
             for path in files.glob(f"{escape(folder)}/{name}"):
                 files.rm_file(path)
+
+
+def check_shared(folder: str, names: Sequence[str]) -> None:
+    """Refuse to call a job done if its executors wrote these files to disks of their own."""
+    with filesystem(folder) as files:
+        if not all(files.exists(f"{folder}/{name}") for name in names):
+            raise UsageError(
+                f"The executors don't share {folder} with this machine. Use S3 or a shared disk."
+            )

@@ -3,10 +3,11 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from batch.tables import Table
 from models.text.kernel import LINK
-from models.text.tokens import Tokens
+from models.text.tokens import Tokens, hash_words
 
 _LONGEST_SPELLING = 60
 
@@ -41,3 +42,10 @@ def add_counts(counts: Table) -> Table:
     starts = np.flatnonzero(np.diff(hashes[order], prepend=~hashes[order[:1]]))
     totals = np.add.reduceat(counts["count"].to_numpy()[order], starts)
     return counts.take(order[starts]).set_column(1, "count", [totals])
+
+
+def stop_words() -> NDArray[np.uint64]:
+    """The hashes of scikit-learn's English stop words."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return np.unique(hash_words(sorted(ENGLISH_STOP_WORDS)))

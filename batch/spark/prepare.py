@@ -15,7 +15,7 @@ from pyspark import RDD, Broadcast, SparkContext
 from batch.shards import MANIFEST, VOCABULARY, Shard, ShardManifest
 from batch.spark.exchange import Notes, each_table, last_rows, shuffle
 from batch.spark.reading import Reading, partitions_for
-from batch.storage import Input, clear_output, filesystem, open_file
+from batch.storage import Input, check_shared, clear_output, filesystem, open_file
 from batch.tables import (
     NO_LABEL,
     REVIEWS,
@@ -95,9 +95,8 @@ def prepare(
     train, test = ([shard for shard in written if shard.file.startswith(name)] for name in ("train", "test"))
     data = [PurePosixPath(file.path).name for file in inputs]
     manifest = ShardManifest(FORMAT, data, rows, plan.test_share, min_count, len(vocabulary), train, test)
+    check_shared(out, [shard.file for shard in written])
     with filesystem(out) as files:
-        if not all(files.exists(f"{out}/{shard.file}") for shard in written):
-            raise UsageError(f"The executors don't share {out} with this machine. Use S3 or a shared disk.")
         files.pipe_file(f"{out}/{MANIFEST}", msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
     return manifest
 

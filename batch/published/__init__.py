@@ -1,0 +1,1 @@
+"""The three published methods that reviewpulse grew from."""

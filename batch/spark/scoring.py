@@ -1,0 +1,74 @@
+"""`bulk-score`: what `score` gives, from Spark and as Parquet."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark import Broadcast, SparkContext
+
+from batch.spark.exchange import shuffle
+from batch.spark.reading import ROW_BITS, Reading, partitions_for
+from batch.storage import Input, check_shared, clear_output, filesystem, open_file
+from batch.tables import Table
+from models.manifest import Part
+from models.output import describe
+from models.pipeline import Pipeline
+from reviewpulse.files import ReadOptions
+from reviewpulse.review import Review
+
+JOB = "bulk-score"
+_VERDICT = {"sentiment": pa.string(), "probability": pa.float64(), "topic": pa.string()}
+_SPAN = {"field": pa.string(), "start": pa.int32(), "end": pa.int32(), "text": pa.string()}
+_SENTENCE = pa.struct(_SPAN | _VERDICT | {"aspects": pa.list_(pa.string())})
+SCORES = pa.schema(
+    {"product_id": pa.string(), "review_id": pa.string()}
+    | _VERDICT
+    | {"model": pa.string(), "sentences": pa.list_(_SENTENCE), "file": pa.string(), "row": pa.int64()}
+)
+_BATCH_REVIEWS = 5000
+
+
+def bulk_score(
+    context: SparkContext, inputs: Sequence[Input], options: ReadOptions, out: str, model: Pipeline
+) -> dict[str, int]:
+    """`out` must have passed `check_output`. The file _SUCCESS is written last, and says that it is whole."""
+    clear_output(out, JOB, ["_SUCCESS", "part-*", "_rejected/part-*"])
+    reading = Reading(context, inputs, options, f"{out}/_rejected")
+    # One file is read by one task. Dealing its rows out lets all the executors score them.
+    dealt = shuffle(reading.tables, "position", partitions_for(inputs))
+    # The bundle travels with the job, so only the driver needs its folder.
+    bundle = context.broadcast((model.version, dict(model.parts)))
+    paths = [file.path for file in inputs]
+    written = dealt.mapPartitionsWithIndex(partial(_score, bundle, paths, out)).collect()
+    accepted, rejected = reading.report()
+    check_shared(out, written)
+    with filesystem(out) as files:
+        files.pipe_file(f"{out}/_SUCCESS", b"")
+    return {"scored": accepted, "rejected": rejected}
+
+
+def _score(
+    bundle: "Broadcast[tuple[str, Mapping[str, Part]]]",
+    paths: list[str],
+    out: str,
+    partition: int,
+    tables: Iterable[Table],
+) -> Iterator[str]:
+    for table in tables:
+        model, name = Pipeline(*bundle.value), f"part-{partition:05}.parquet"
+        ordered = table.select(["product_id", "review_id", "text", "title", "position"]).sort_by("position")
+        with (
+            open_file(f"{out}/{name}", "wb") as file,
+            pq.ParquetWriter(file, SCORES, compression="zstd") as writer,
+        ):
+            for start in range(0, len(ordered), _BATCH_REVIEWS):
+                *fields, positions = ordered.slice(start, _BATCH_REVIEWS).to_pydict().values()
+                reviews = list(map(Review, *fields))
+                rows = msgspec.to_builtins(describe(model, reviews, model.score(reviews)))
+                for row, position in zip(rows, positions, strict=True):
+                    number, place = divmod(position, 1 << ROW_BITS)
+                    row["file"], row["row"] = paths[number], place + 1
+                writer.write_table(pa.Table.from_pylist(rows, SCORES))
+        yield name
