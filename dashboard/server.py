@@ -7,9 +7,7 @@ from contextlib import suppress
 
 import uvicorn
 
-from dashboard.app import make_app
 from dashboard.guard import is_loopback
-from models.loading import load_model
 from reviewpulse.errors import UsageError
 from reviewpulse.review import Review
 from reviewpulse.settings import Settings
@@ -27,6 +25,10 @@ def run(settings: Settings, host: str, port: int) -> None:
     if token and (len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable())):
         raise UsageError(f"A token has at least {_SHORTEST_TOKEN} ASCII characters. {_MAKE_TOKEN}")
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+        # These take seconds to import, which a wrong address or token shouldn't have to wait for.
+        from dashboard.app import make_app
+        from models.loading import load_model
+
         model = load_model(settings.model)
         model.score([Review("", "", "The first call compiles the model's code.")])
         config = uvicorn.Config(
