@@ -98,14 +98,12 @@ class Counter:
         owner = np.repeat(everyone, np.diff(scores.sentence_offsets))
         tone = scores.sentence_sentiment.astype(np.int64)
         scored, rated = np.flatnonzero(tone != UNSCORED), np.flatnonzero(stars)
-        mentions, aspects = _mentions(scores, len(self._model.aspects))
-        mention_labels = ids["aspects"][2 * aspects + tone[mentions]]
+        mentions, verdicts = _mentions(scores, len(self._model.aspects))
+        mention_labels = ids["aspects"][verdicts]
+        wholes = (scores.topic.astype(np.int64) + 1) * len(SENTIMENTS) + scores.sentiment
 
         marks = [
-            (
-                everyone,
-                ids["reviews"][(scores.topic.astype(np.int64) + 1) * len(SENTIMENTS) + scores.sentiment],
-            ),
+            (everyone, ids["reviews"][wholes]),
             (everyone, np.repeat(ids["model"], len(reviews))),
             (rated, ids["stars"][np.rint(stars[rated] * 10).astype(np.int64) - _STAR_TENTHS[0]]),
             (owner[scored], ids["sentences"][tone[scored]]),
@@ -121,12 +119,12 @@ class Counter:
 
 
 def _mentions(scores: Scores, aspects: int) -> tuple[Integers, Integers]:
-    """The sentence and the aspect of each praise or complaint."""
-    sentences = np.flatnonzero((scores.sentence_aspects != 0) & (scores.sentence_sentiment <= POSITIVE))
-    rows, aspect = np.nonzero(
-        scores.sentence_aspects[sentences, None] >> np.arange(aspects, dtype=np.uint64) & 1
-    )
-    return sentences[rows], aspect
+    """The sentence of each complaint or praise, and its place in the group of aspect labels."""
+    praises, faults = scores.aspect_verdicts()
+    sentences = np.flatnonzero(praises | faults)
+    masks = np.column_stack([faults[sentences], praises[sentences]])
+    rows, praised, aspect = np.nonzero(masks[..., None] >> np.arange(aspects, dtype=np.uint64) & 1)
+    return sentences[rows], 2 * aspect + praised
 
 
 def _quotes(

@@ -3,10 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka import KafkaConsumer, TopicPartition, errors
 
 from reviewpulse.errors import UnavailableError
-from reviewpulse.kafka import NEVER_EXPIRES, TopicInfo, client_config, describe_topic, find_or_create_topic
+from reviewpulse.kafka import (
+    NEVER_EXPIRES,
+    Producer,
+    TopicInfo,
+    client_config,
+    describe_topic,
+    find_or_create_topic,
+)
 from reviewpulse.settings import Settings
 
 _LARGEST_VALUE = 1_000_000
@@ -56,25 +63,22 @@ class DeadLetterSender:
         while refusals:
             self._producer = self._producer or self._connect()
             sent = [(refusal, self._send(refusal)) for refusal in refusals]
-            self._producer.flush(_TIMEOUT_SECONDS)
             refusals = [refusal for refusal, future in sent if not _fitted(future)]
             if refusals:
                 # We may lack the right to read the topic's limit, so find it by trying.
                 self.close()
                 self._largest //= 2
                 if not self._largest:
-                    raise UnavailableError(
-                        "The dead-letter topic's max.message.bytes is too small for a letter."
-                    )
+                    raise UnavailableError("The dead-letter topic's max.message.bytes is too small.")
 
     def _connect(self) -> Any:
-        config = client_config(self._settings, KafkaProducer) | {
+        config = client_config(self._settings, Producer) | {
             "max_request_size": 2 * _LARGEST_VALUE,
             "batch_size": min(self._largest, _BATCH_BYTES),
             "max_block_ms": 1000 * _TIMEOUT_SECONDS,
         }
         # An idempotent producer gives up for good on one record that is too large, and repeats do no harm.
-        return KafkaProducer(**config, acks="all", enable_idempotence=False, allow_auto_create_topics=False)
+        return Producer(**config, acks="all", enable_idempotence=False, allow_auto_create_topics=False)
 
     def _send(self, refusal: Refusal) -> Any:
         record, value = refusal.record, refusal.record.value

@@ -35,4 +35,6 @@ def start_logging(verbose: bool) -> None:
     handler.setFormatter(_Formatter(sys.stderr.isatty()))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     # Never DEBUG: at that level kafka-python logs its options, passwords included.
-    logging.getLogger("kafka").setLevel(logging.INFO if verbose else logging.CRITICAL)
+    client_log = logging.getLogger("kafka")
+    client_log.setLevel(logging.INFO if verbose else logging.ERROR)
+    client_log.propagate = verbose

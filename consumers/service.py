@@ -8,9 +8,11 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Any
 
+from consumers.alerts import AlertWatch
 from consumers.counting import Counter, labels_of
 from consumers.dead_letters import DeadLetterSender, ensure_dead_letter_topic
 from consumers.feed import Feed
+from consumers.lookout import Lookout
 from consumers.sink import Sink
 from consumers.stats import Stats
 from consumers.watcher import TopicWatcher
@@ -97,8 +99,11 @@ class Consumer:
         feed = held.enter_context(closing(Feed(settings, watcher, writer)))
         dead_letters = held.enter_context(closing(DeadLetterSender(settings, topic)))
         counter = Counter(Codec(settings.fields), self._model, labels)
+        alerts = AlertWatch(settings, client, self._clock)
+        lookout = Lookout(writer, refresher, watcher, alerts, self.stats, self._clock, self._until_idle)
+        held.callback(lookout.close)
         with closing(Sink(writer, refresher, labels, dead_letters, watcher, self.stats, self._clock)) as sink:
-            self._count(feed, counter, sink, watcher, _IdleCheck(writer, refresher, watcher, self._clock))
+            self._count(feed, counter, sink, watcher, lookout)
         feed.commit(sink.confirmed, wait=True)
 
     def _find_topic(self, admin: Any) -> kafka.TopicInfo:
@@ -112,7 +117,8 @@ class Consumer:
         return topic
 
     def _retire_deleted_topics(self, writer: Writer, watcher: TopicWatcher) -> None:
-        self._known_ends = writer.ends() | self._known_ends
+        for field, end in writer.ends().items():
+            self._known_ends[field] = max(end, self._known_ends.get(field, 0))
         topic = watcher.topic
         for field, end in self._known_ends.items():
             name, topic_id, _ = field.split("/")
@@ -120,7 +126,7 @@ class Consumer:
                 log.error("A deleted topic held records that were not counted.", extra={"partition": field})
 
     def _count(
-        self, feed: Feed, counter: Counter, sink: Sink, watcher: TopicWatcher, idle: "_IdleCheck"
+        self, feed: Feed, counter: Counter, sink: Sink, watcher: TopicWatcher, lookout: Lookout
     ) -> None:
         next_write, next_progress, reported = 0.0, time.monotonic() + _PROGRESS_SECONDS, self.stats.records
         while not self.stop.is_set():
@@ -132,31 +138,8 @@ class Consumer:
                 next_write = time.monotonic() + _IDLE_WRITE_SECONDS
                 self._known_ends |= {watcher.field(p): end for p, end in watcher.ends().offsets.items()}
             feed.commit(sink.confirmed)
-            if self._until_idle and not batch.backlog and idle.is_reached():
+            if lookout.has_ended() and not batch.backlog:
                 return
             if time.monotonic() >= next_progress and self.stats.records > reported:
                 next_progress, reported = time.monotonic() + _PROGRESS_SECONDS, self.stats.records
                 log.info("Counting.", extra={"records": reported, "lag": sum(self.stats.lag.values())})
-
-
-class _IdleCheck:
-    """Whether the whole group has caught up, and the rates and rankings with it."""
-
-    def __init__(
-        self, writer: Writer, refresher: Refresher, watcher: TopicWatcher, clock: Callable[[], float]
-    ) -> None:
-        self._writer = writer
-        self._refresher = refresher
-        self._watcher = watcher
-        self._clock = clock
-        self._caught_up_at: float | None = None
-
-    def is_reached(self) -> bool:
-        ends, checkpoints = self._watcher.ends(), self._writer.checkpoints()
-        if not ends.whole or any(
-            checkpoints.get(self._watcher.field(p), 0) < end for p, end in ends.offsets.items()
-        ):
-            return False
-        # Under steady traffic something is always due, so wait only for what was due on catching up.
-        self._caught_up_at = self._caught_up_at or self._clock()
-        return not self._refresher.is_due(self._caught_up_at)

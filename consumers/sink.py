@@ -97,7 +97,7 @@ class Sink:
         if ends is not self._noted and ends.offsets:
             self._writer.note_ends({self._watcher.field(p): end for p, end in ends.offsets.items()})
             self._noted = ends
-        self._stats.note_batch(batch, counted, ends, time.time())
+        self._stats.note_batch(batch.records, counted, time.time())
 
     def _refresh(self) -> float:
         """One round of deriving rates. Returns how long to wait for a batch before the next."""

@@ -1,14 +1,14 @@
 """What one consumer has done, and whether that is healthy."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
     from consumers.counting import Counted
-    from consumers.feed import Batch
     from consumers.watcher import Look
 
 LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600, math.inf)
@@ -39,31 +39,36 @@ class Stats:
     recoveries: int = 0
     latency_counts: tuple[int, ...] = (0,) * len(LATENCY_BOUNDS)
     latency_seconds: float = 0.0
+    checkpoints: dict[int, int] = field(default_factory=dict)
     lag: dict[int, int] = field(default_factory=dict)
     moved_at: dict[int, float] = field(default_factory=dict)
     # Records, dead letters and unscored reviews, fading with age.
     recent: tuple[float, ...] = (0.0, 0.0, 0.0)
 
-    def note_batch(self, batch: "Batch", counted: "Counted", ends: "Look", now: float) -> None:
-        new = (len(batch.records), len(counted.refusals), counted.unscored)
+    def note_batch(self, records: Sequence[Any], counted: "Counted", now: float) -> None:
+        new = (len(records), len(counted.refusals), counted.unscored)
         kept = math.exp(-max(0.0, now - self.written_at) / _FLOOD_MEMORY_SECONDS)
         self.recent = tuple(old * kept + count for old, count in zip(self.recent, new, strict=True))
-        self.written_at, self.looked_at, self.failure = now, ends.seen_at, None
-        self.records += len(batch.records)
+        self.written_at, self.failure = now, None
+        self.records += len(records)
         self.dead_letters += len(counted.refusals)
         self.unscored += counted.unscored
         self.rated += counted.rated
         self.agreeing += counted.agreeing
-        self.lag = {p: max(0, ends.offsets.get(p, 0) - stop) for p, (_, stop) in batch.spans.items()}
-        self.moved_at = {
-            p: now if stop > start or (p in ends.offsets and not self.lag[p]) else self.moved_at.get(p, now)
-            for p, (start, stop) in batch.spans.items()
-        }
-        if batch.records:
-            ages = np.maximum(0, now - np.array([record.timestamp for record in batch.records]) / 1000)
+        if records:
+            ages = np.maximum(0, now - np.array([record.timestamp for record in records]) / 1000)
             counts = np.bincount(np.searchsorted(LATENCY_BOUNDS, ages), minlength=len(LATENCY_BOUNDS))
             self.latency_counts = tuple((counts + self.latency_counts).tolist())
             self.latency_seconds += float(ages.sum())
+
+    def note_progress(self, checkpoints: dict[int, int], ends: "Look", now: float) -> None:
+        """For the whole group, so that a partition that nobody reads shows too."""
+        self.lag = {p: max(0, end - checkpoints[p]) for p, end in ends.offsets.items()}
+        self.moved_at = {
+            p: now if self.lag.get(p) == 0 or offset != self.checkpoints.get(p) else self.moved_at[p]
+            for p, offset in checkpoints.items()
+        }
+        self.checkpoints, self.looked_at = checkpoints, ends.seen_at
 
     def is_hung(self, now: float) -> bool:
         """Only this is cured by a restart: the consumer retries everything else itself."""
@@ -80,7 +85,7 @@ class Stats:
         ]
         if now - self.written_at > STUCK_SECONDS:
             problems = [f"Nothing has reached Redis for {now - self.written_at:.0f} s."]
-        elif now - self.looked_at > STUCK_SECONDS:
+        elif self.looked_at and now - self.looked_at > STUCK_SECONDS:
             problems = [f"Kafka has not answered for {now - self.looked_at:.0f} s."]
         records, dead, unscored = self.recent
         if dead >= max(_FLOOD_RECORDS, _FLOOD_DEAD_SHARE * records):

@@ -20,10 +20,10 @@ _TIMEOUT_MS = 5000
 
 @dataclass(frozen=True)
 class Look:
-    """An offset for each partition that had a leader, which is all of them if `whole`."""
+    """An offset for each of the partitions that had a leader."""
 
     offsets: dict[int, int]
-    whole: bool
+    partitions: int
     seen_at: float
 
 
@@ -55,7 +55,7 @@ class TopicWatcher:
         # Offsets carry no topic id, so make sure that they were this topic's.
         self._describe()
         offsets = {place.partition: own.offset for place, own in found.items()}
-        return Look(offsets, len(offsets) == before.partitions, time.time())
+        return Look(offsets, before.partitions, time.time())
 
     def _describe(self) -> TopicInfo:
         current = describe_topic(self._admin, self.topic.name)

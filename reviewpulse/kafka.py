@@ -1,13 +1,16 @@
 """What every Kafka client of ours shares: options, topics, and errors in plain words."""
 
+import logging
 import time
+import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.admin import MemberToRemove
 
 from reviewpulse.errors import ServiceError, UnavailableError, UsageError
 from reviewpulse.settings import Settings
@@ -44,6 +47,15 @@ class TopicInfo:
     def require(self, right: str) -> None:
         if self.rights is not None and right not in self.rights:
             raise ServiceError(f"This Kafka user lacks the right to {right} on the topic '{self.name}'.")
+
+
+class Producer(KafkaProducer):  # type: ignore[misc]
+    """Wait on each record's own future: kafka-python's `flush` fails when a batch was split."""
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Only `close` flushes. If that raised, it would leave the client open and fail again at exit."""
+        with suppress(errors.KafkaError):
+            super().flush(timeout)
 
 
 def client_config(settings: Settings, client: Any) -> dict[str, Any]:
@@ -94,12 +106,32 @@ def explained(settings: Settings) -> Iterator[None]:
         raise kind(f"Kafka at {settings.kafka} failed: {error}.") from None
 
 
+class _LastFailure(logging.Handler):
+    """kafka-python reports every failed start as a time-out, and only logs the cause."""
+
+    error: Exception | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for argument in record.args or ():
+            if isinstance(argument, Exception) and not isinstance(argument, errors.KafkaTimeoutError):
+                self.error = argument
+
+
 def connect_admin(settings: Settings) -> Any:
+    failure, client_log = _LastFailure(logging.ERROR), logging.getLogger("kafka.net.manager")
+    client_log.addHandler(failure)
     with explained(settings):
         try:
             return KafkaAdminClient(**client_config(settings, KafkaAdminClient))
+        except errors.KafkaTimeoutError as timeout:
+            cause = failure.error or timeout
+            raise (
+                cause if isinstance(cause, errors.KafkaError) else errors.KafkaConnectionError(cause)
+            ) from None
         except (ValueError, AssertionError, OSError) as error:
             raise UsageError(f"The Kafka options are wrong: {error}.") from None
+        finally:
+            client_log.removeHandler(failure)
 
 
 def describe_topic(admin: Any, name: str) -> TopicInfo | None:
@@ -124,13 +156,12 @@ def describe_topic(admin: Any, name: str) -> TopicInfo | None:
 
 def require_group(admin: Any, group: str) -> None:
     try:
-        rights = admin.describe_groups([group])[group].get("authorized_operations")
+        # Removing a member that doesn't exist changes nothing, and takes the same right as joining.
+        admin.remove_group_members(group, [MemberToRemove(f"nobody-{uuid.uuid4()}")])
     except errors.GroupAuthorizationFailedError:
-        rights = ["nothing"]
-    except errors.RetriableError:
-        return  # A new cluster has no coordinator yet, and it checks rights before it says so.
-    if rights and "READ" not in rights:
-        raise ServiceError(f"This Kafka user lacks the right to READ on the group '{group}'.")
+        raise ServiceError(f"This Kafka user lacks the right to READ on the group '{group}'.") from None
+    except errors.KafkaError:
+        return  # Rights are checked first, so the group or its coordinator just isn't there yet.
 
 
 def find_or_create_topic(admin: Any, name: str, partitions: int, configs: Mapping[str, str]) -> TopicInfo:

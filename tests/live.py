@@ -9,12 +9,12 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, TopicPartition
 
 from consumers.service import Consumer
 from models.loading import load_model
 from reviewpulse.errors import ServiceError
-from reviewpulse.kafka import client_config, connect_admin, describe_topic, ensure_topic, explained
+from reviewpulse.kafka import Producer, client_config, connect_admin, describe_topic, ensure_topic, explained
 from reviewpulse.review import Review
 from reviewpulse.store import connection
 from tests.recount import assert_dashboard_view, assert_reports, score_rows
@@ -59,7 +59,7 @@ def some_messages(count, seed=0, products=12, text=some_text):
 
 
 def plain_producer(settings, **options):
-    return KafkaProducer(**client_config(settings, KafkaProducer) | options)
+    return Producer(**client_config(settings, Producer) | options)
 
 
 def send(settings, messages, **options):
@@ -132,7 +132,7 @@ def eventually(condition, seconds=PATIENCE_SECONDS):
             return result
 
 
-def wait_until_counted(settings):
+def wait_until_counted(settings, seconds=PATIENCE_SECONDS):
     def is_counted():
         with explained(settings), connect_admin(settings) as admin, reading(settings) as (_, ends):
             topic = describe_topic(admin, settings.topic)
@@ -146,7 +146,7 @@ def wait_until_counted(settings):
                 assert offsets == list(ends.values())
                 return not client.zcount(f"{settings.prefix}:due", "-inf", time.time())
 
-            return eventually(is_idle)
+            return eventually(is_idle, seconds)
 
     eventually(is_counted)
 

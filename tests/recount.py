@@ -52,8 +52,8 @@ def recount(rows, window, now, as_of=None):
             for sentence in line["sentences"]:
                 if sentence["sentiment"] != "unscored":
                     marks.append(("sentences", sentence["sentiment"]))
-                if sentence["sentiment"] in ("positive", "negative"):
-                    marks += [("aspects", aspect, sentence["sentiment"]) for aspect in sentence["aspects"]]
+                marks += [("aspects", aspect, "positive") for aspect in sentence["praises"]]
+                marks += [("aspects", aspect, "negative") for aspect in sentence["faults"]]
             for own in (counts[line["product_id"]], counts[SHOP]):
                 own.update(marks)
                 if rating:

@@ -138,6 +138,7 @@ def test_workers_share_the_topic_report_their_health_and_leave_on_sigterm(stack,
 
     def metric(name):
         lines = [line for line in get("/metrics").text.splitlines() if line.startswith(f"reviewpulse_{name}")]
+        assert lines
         return sum(float(line.split()[-1]) for line in lines)
 
     with (tmp_path / "log").open("w") as log:

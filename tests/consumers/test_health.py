@@ -1,15 +1,14 @@
 from types import SimpleNamespace
 
 from consumers.counting import Counted
-from consumers.feed import Batch
 from consumers.stats import Stats
 from consumers.watcher import Look
 
 
 def note(stats, now, span=(5, 5), end=5, unscored=0):
     records = [SimpleNamespace(timestamp=1000 * now)] * (span[1] - span[0])
-    ends = Look({} if end is None else {0: end}, end is not None, now)
-    stats.note_batch(Batch(records, {0: span}, False), Counted([], [], unscored, 0, 0), ends, now)
+    stats.note_batch(records, Counted([], [], unscored, 0, 0), now)
+    stats.note_progress({0: span[1]}, Look({} if end is None else {0: end}, 1, now), now)
     return stats.problems(now)
 
 
