@@ -69,12 +69,12 @@ def _end_of_page(offset: int, limit: int, longest: int) -> int:
 def list_routes(shop: Shop) -> APIRouter:
     routes = APIRouter()
 
-    def rows(ids: Sequence[str], when: When) -> list[Row]:
-        return list(map(_row, ids, shop.reader.names(ids), shop.reader.figures(ids, [when.span])[0]))
-
-    def page(found: list[Row], when: When, offset: int, limit: int, made: datetime | None = None) -> Response:
-        made, following = made or datetime.fromtimestamp(when.now, UTC), _next_offset(found, offset, limit)
-        return reply(Products(when.window.name, when.day, made, following, found[:limit]))
+    def page(ids: list[str], when: When, offset: int, limit: int, made: datetime | None = None) -> Response:
+        made, following = made or datetime.fromtimestamp(when.now, UTC), _next_offset(ids, offset, limit)
+        names, [figures] = shop.reader.names(ids[:limit]), shop.reader.figures(ids[:limit], [when.span])
+        return reply(
+            Products(when.window.name, when.day, made, following, list(map(_row, ids, names, figures)))
+        )
 
     @routes.get("/products", **documented(Products, slow=True))
     def products(
@@ -85,10 +85,10 @@ def list_routes(shop: Shop) -> APIRouter:
     ) -> Response:
         """Every product, or those that match, in the order of their ids. An exact id comes first."""
         if not q.strip():
-            return page(rows(shop.product_page(offset, limit + 1), when), when, offset, limit)
+            return page(shop.product_page(offset, limit + 1), when, offset, limit)
         end = _end_of_page(offset, limit, _MOST_MATCHES)
         matches = chain([q] * shop.reader.knows(q), (own for own in shop.search_index().find(q) if own != q))
-        return page(rows(list(islice(matches, offset, end)), when), when, offset, limit)
+        return page(list(islice(matches, offset, end)), when, offset, limit)
 
     @routes.get("/rankings/falling", **documented(Falls, slow=True))
     def falling(when: Asked, offset: Offset = 0, limit: Limit = 20) -> Response:
@@ -113,12 +113,7 @@ def list_routes(shop: Shop) -> APIRouter:
     @routes.get("/rankings/{order}", **documented(Products, slow=True))
     def ranking(order: Order, when: Asked, offset: Offset = 0, limit: Limit = 20) -> Response:
         """The best by the low end of their interval, or the worst by the high end."""
-        end = _end_of_page(offset, limit, LONGEST_LIST)
-        if shop.has_ranking(when):
-            ranked = shop.reader.ranking(when.window, when.now, order=order, limit=end)[offset:]
-            return page([_row(own.product_id, own.name, own.figures) for own in ranked], when, offset, limit)
-        kept = shop.survey(when)
-        head = kept.value.best if order == "best" else kept.value.worst
-        return page(rows([own for _, own in head[offset:end]], when), when, offset, limit, kept.computed_at)
+        ids, computed_at = shop.ranked(when, order, _end_of_page(offset, limit, LONGEST_LIST))
+        return page(ids[offset:], when, offset, limit, computed_at)
 
     return routes

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
+from anyio import move_on_after
 from fastapi import HTTPException, Request, Response
 
 MAX_BODY_BYTES = 2 << 20
 
+_BODY_SECONDS = 60
 _REFERENCE = "#/components/schemas/{name}"
 _T = TypeVar("_T")
 
@@ -51,10 +53,13 @@ async def read_body(request: Request, kind: type[_T]) -> _T:
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
+    with move_on_after(_BODY_SECONDS) as patience:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large
+    if patience.cancelled_caught:
+        raise HTTPException(408, f"The body took more than {_BODY_SECONDS} seconds to arrive.")
     try:
         return msgspec.json.decode(bytes(body), type=kind)
     except msgspec.ValidationError as error:

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Query
@@ -12,12 +12,15 @@ from dashboard.search import SearchIndex
 from reviewpulse.store.alerts import AlertStore
 from reviewpulse.store.history import History
 from reviewpulse.store.keys import SHOP, Keys
-from reviewpulse.store.reader import Reader
+from reviewpulse.store.reader import Order, Reader
 from reviewpulse.store.survey import Survey, survey
 from reviewpulse.windows import LAST_BUCKET, Window, bucket_at, day_of, last_bucket_of
 
 # With more products than this waiting for the refresher, correcting a stored ranking is no longer quick.
-_MOST_DUE = 500
+_MOST_DUE = 100
+# Up to this many products, a pass over them all is quick enough to take the place of a ranking that trails.
+_SMALL_SHOP = 20_000
+_SILENT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -69,13 +72,24 @@ class Shop:
     def product_page(self, offset: int, limit: int) -> list[str]:
         return [own.decode() for own in self._client.zrange(self._keys.products, offset, offset + limit - 1)]
 
-    def has_ranking(self, when: When) -> bool:
-        """Whether the consumers' stored rankings can answer."""
-        pipeline = self._client.pipeline(transaction=False).hget(self._keys.meta, "windows")
-        windows, due = pipeline.zcount(self._keys.due, "-inf", when.now + 60).execute()
-        return (
-            not when.as_of and when.window.name.encode() in (windows or b"").split(b",") and due <= _MOST_DUE
-        )
+    def ranked(self, when: When, order: Order, end: int) -> tuple[list[str], datetime]:
+        """The first `end` products, and when their order was worked out."""
+        keys, now = self._keys, datetime.fromtimestamp(when.now, UTC)
+        pipeline = self._client.pipeline(transaction=False).hmget(keys.meta, "windows", "consumed_at")
+        pipeline.zcount(keys.due, "-inf", when.now + 60).zcard(keys.products)
+        (windows, consumed_at), due, products = pipeline.execute()
+        if not when.as_of and when.window.name.encode() in (windows or b"").split(b","):
+            if due <= _MOST_DUE:
+                exact = self.reader.ranking(when.window, when.now, order=order, limit=end)
+                return [own.product_id for own in exact], now
+            if products > _SMALL_SHOP and when.now - float(consumed_at or 0) < _SILENT_SECONDS:
+                stored = self._client.zrange(
+                    keys.ranking(order, when.window.name), 0, end - 1, order == "best"
+                )
+                return [own.decode() for own in stored], now
+        kept = self.survey(when)
+        head = kept.value.best if order == "best" else kept.value.worst
+        return [product for _, product in head[:end]], kept.computed_at
 
     def survey(self, when: When) -> Kept[Survey]:
         return self._surveys.get(

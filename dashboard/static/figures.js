@@ -66,6 +66,7 @@ export function summaryPanel(asked, status, seen) {
           "Main complaint",
           complaint ? capitalised(complaint.name) : "–",
           h("p.small", complaint ? tally(complaint) : "No aspect draws more blame than praise"),
+          complaint && h("p.small", "of the aspects with more blame than praise"),
         ),
       ),
       !reviews(figures) &&

@@ -22,8 +22,9 @@ function period() {
 
 const periodLink = (changes) => link({ ...place(), offset: null, ...period(), ...changes });
 
-function retitle(title) {
-  byId("title").textContent = title;
+function retitle(title, id) {
+  fill(byId("title"), h("bdi", title));
+  fill(byId("product-id"), id && [h("bdi", id), " · "]);
   document.title = `${title} · reviewpulse`;
 }
 
@@ -42,12 +43,11 @@ function drawPeriod() {
   input.max = status.today;
 
   const last = dayNumber(end);
-  if (Number.isNaN(last)) return fill(byId("subtitle"));
+  if (Number.isNaN(last)) return fill(byId("dates"));
   const days = daysIn(window);
   const isRolling = window.endsWith("h") && !as_of;
   fill(
-    byId("subtitle"),
-    place().product && [h("bdi", place().product), " · "],
+    byId("dates"),
     isRolling ? `The last ${windowName(window)}` : days === Infinity ? `Up to ${date(end)}` : dateRange(last - days + 1, last),
     as_of && as_of === status.last_day && ", the day of the newest review",
     as_of && [" · ", h("a", { href: periodLink({ as_of: null }) }, "Go to today")],

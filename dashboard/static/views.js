@@ -39,7 +39,7 @@ export function viewOf({ view, product }, period, status, retitle) {
   if (product) {
     const panels = [
       alertsPanel(product, 1),
-      summaryPanel(asked, status, ({ name }) => retitle(name ?? product)),
+      summaryPanel(asked, status, ({ name }) => retitle(name ?? product, name && product)),
       chartPanel("card.major", asked),
       aspectsPanel("card.minor", asked),
       quotesPanel(asked),

@@ -28,6 +28,8 @@ LEAST_PAST_REVIEWS = 10
 # With enough reviews any drift is significant, but nobody acts on a point or two.
 _LEAST_DROP = 0.05
 _RECOVERY_EVIDENCE = 7.0
+_LEAST_NEGATIVE_REVIEWS = 3
+_LEAST_COMPLAINTS = 2
 
 
 class Rate(msgspec.Struct):
@@ -137,7 +139,8 @@ class Comparable:
             then, now = (complaints(f, aspect) / (f.positive + f.negative) for f in (before, after))
             return now - then
 
-        aspect = max((name for name in sorted(after.aspects) if rise(name) > 0), key=rise, default=None)
+        blamed = sorted(name for name, own in after.aspects.items() if own.negative >= _LEAST_COMPLAINTS)
+        aspect = max((name for name in blamed if rise(name) > 0), key=rise, default=None)
         return Fall(
             day_of(since * 24),
             Rate.of(before),
@@ -165,7 +168,7 @@ def steepest(days: Days, owners: int, first_split: int, last_day: int) -> tuple[
     after = running[:, edges[owner + 1]] - running[:, rows]
 
     lower = (before.sum(axis=0) >= LEAST_PAST_REVIEWS) & (_rate(before) - _rate(after) >= _LEAST_DROP)
-    tried = np.flatnonzero(lower)
+    tried = np.flatnonzero(lower & (after[1] >= _LEAST_NEGATIVE_REVIEWS))
     weights = _evidence(before[:, tried], after[:, tried])
     strong = np.flatnonzero(weights >= SOME_EVIDENCE)
     winners = strong[_last_of_each(owner[tried[strong]], weights[strong])]

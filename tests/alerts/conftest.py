@@ -107,6 +107,12 @@ class Watched(Rig):
 
 
 @pytest.fixture
-def shop(redis_url):
-    with closing(Webhook()) as webhook, closing(Watched(redis_url, webhook)) as watched:
+def webhook():
+    with closing(Webhook()) as server:
+        yield server
+
+
+@pytest.fixture
+def shop(redis_url, webhook):
+    with closing(Watched(redis_url, webhook)) as watched:
         yield watched

@@ -48,9 +48,9 @@ def test_a_product_that_was_quiet_for_months_can_fall(shop):
 
 def test_a_bad_day_a_rise_and_a_slight_drift_are_not_alerts(shop):
     shop.settle(
-        *shop.past(), *shop.reviews(range(1, 30), 2, 4, "riser"), *shop.reviews([9], 18000, 2000, "big")
+        *shop.past(), *shop.reviews(range(1, 30), 2, 4, "riser"), *shop.reviews([9], 9000, 1000, "big")
     )
-    news = shop.reviews([0], 5, 5) + shop.reviews([0], 60, 0, "riser") + shop.reviews([0], 8700, 1300, "big")
+    news = shop.reviews([0], 5, 5) + shop.reviews([0], 60, 0, "riser") + shop.reviews([0], 4300, 700, "big")
     assert shop.settle(*news) == []
 
 

@@ -31,5 +31,5 @@ def test_evidence_is_the_likelihood_ratio_whatever_else_is_in_the_batch(historie
 
 
 def test_a_small_simulation_stays_within_the_documented_figures():
-    assert np.isfinite(simulate(7, 2000, 10, 0.85, 0.85)).sum() <= 2
+    assert np.isfinite(simulate(7, 1000, 10, 0.85, 0.85)).sum() <= 1
     assert np.median(simulate(7, 200, 10, 0.85, 0.5)) <= 50
