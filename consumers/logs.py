@@ -36,5 +36,5 @@ def start_logging(verbose: bool) -> None:
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     # Never DEBUG: at that level kafka-python logs its options, passwords included.
     client_log = logging.getLogger("kafka")
-    client_log.setLevel(logging.INFO if verbose else logging.ERROR)
+    client_log.setLevel(logging.INFO if verbose else logging.WARNING)
     client_log.propagate = verbose

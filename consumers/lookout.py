@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from kafka import OffsetSpec
+
 from consumers.alerts import AlertWatch
 from consumers.stats import Stats
 from consumers.watcher import TopicWatcher
@@ -53,7 +55,7 @@ class Lookout:
             caught_up_at = (caught_up_at or self._clock()) if caught_up else None
             derived = caught_up_at is not None and not self._refresher.is_due(caught_up_at)
             more_alerts = self._alerts.check(derived)
-            if self._until_idle and derived and not more_alerts:
+            if self._until_idle and derived and not more_alerts and not self._is_past_an_end():
                 return
 
     def _is_caught_up(self) -> bool:
@@ -61,6 +63,11 @@ class Lookout:
         checkpoints = {p: stored.get(self._watcher.field(p), 0) for p in range(ends.partitions)}
         self._stats.note_progress(checkpoints, ends, time.time())
         return len(ends.offsets) == ends.partitions and not any(self._stats.lag.values())
+
+    def _is_past_an_end(self) -> bool:
+        """Then Kafka has lost records, and that partition has yet to be read again."""
+        ends = self._watcher.look(OffsetSpec.LATEST).offsets
+        return any(offset > ends.get(p, offset) for p, offset in self._stats.checkpoints.items())
 
     def close(self) -> None:
         self._closed.set()

@@ -35,7 +35,7 @@ _PROGRESS_SECONDS = 10.0
 
 
 class Consumer:
-    """`clock` gives the time that windows go by."""
+    """`clock` gives the time that windows go by. A `replacement` waits for a service even at its start."""
 
     def __init__(
         self,
@@ -43,6 +43,7 @@ class Consumer:
         model: Model,
         *,
         until_idle: bool = False,
+        replacement: bool = False,
         stop: threading.Event | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
@@ -52,7 +53,7 @@ class Consumer:
         self._model = model
         self._until_idle = until_idle
         self._clock = clock
-        self._started = False
+        self._started = replacement
         # Outlives Redis's own copy, to tell after a rollback what a deleted topic took with it.
         self._known_ends: dict[str, int] = {}
 

@@ -27,6 +27,7 @@ class Job:
     settings: Settings
     until_idle: bool
     verbose: bool
+    replacement: bool = False
 
 
 def run(job: Job, workers: int, metrics_host: str, metrics_port: int | None) -> None:
@@ -53,7 +54,10 @@ def run(job: Job, workers: int, metrics_host: str, metrics_port: int | None) -> 
 
 def _prepare(job: Job) -> Consumer:
     stop = _stop_on_signals()
-    consumer = Consumer(job.settings, load_model(job.settings.model), until_idle=job.until_idle, stop=stop)
+    model = load_model(job.settings.model)
+    consumer = Consumer(
+        job.settings, model, until_idle=job.until_idle, replacement=job.replacement, stop=stop
+    )
     # Each batch makes thousands of short-lived tuples and no cycles; collecting that often is pure cost.
     gc.freeze()
     gc.set_threshold(200_000)
@@ -80,7 +84,7 @@ def _supervise(job: Job, workers: int, stats: dict[int, Stats]) -> None:
     running = {}
     failure: ReviewPulseError | None = None
 
-    def start(index: int) -> None:
+    def start(job: Job, index: int) -> None:
         ours, theirs = context.Pipe()
         process = context.Process(target=_work, args=(_for_worker(job, index), theirs))
         process.start()
@@ -88,7 +92,7 @@ def _supervise(job: Job, workers: int, stats: dict[int, Stats]) -> None:
         running[ours] = index, process
 
     for index in range(workers):
-        start(index)
+        start(job, index)
     while running:
         ready = wait(list(running), _REPORT_SECONDS)
         for pipe, (index, process) in list(running.items()):
@@ -105,7 +109,7 @@ def _supervise(job: Job, workers: int, stats: dict[int, Stats]) -> None:
                     continue
                 if process.exitcode < 0:
                     log.error("A worker was killed, so another starts.", extra={"signal": -process.exitcode})
-                    start(index)
+                    start(replace(job, replacement=True), index)
                     continue
                 report = ServiceError("A worker failed; its traceback is above.")
             if isinstance(report, Stats):

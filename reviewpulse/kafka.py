@@ -118,7 +118,7 @@ class _LastFailure(logging.Handler):
 
 
 def connect_admin(settings: Settings) -> Any:
-    failure, client_log = _LastFailure(logging.ERROR), logging.getLogger("kafka.net.manager")
+    failure, client_log = _LastFailure(), logging.getLogger("kafka.net.manager")
     client_log.addHandler(failure)
     with explained(settings):
         try:

@@ -112,6 +112,17 @@ def test_retention_past_the_checkpoint_goes_on_and_marks_the_counts(stack):
     assert json.loads(stack.run("report", "p0-1", "--json").stdout)["incomplete_before"]
 
 
+def test_a_checkpoint_past_the_end_means_reading_the_partition_again(stack):
+    """As after Kafka lost the end of its log, and new records took those offsets."""
+    send(stack.settings, some_messages(100))
+    consume_until_idle(stack.settings)
+    send(stack.settings, some_messages(100, seed=1))
+    client, checkpoints = connect(stack.settings.redis), f"{stack.settings.prefix}:checkpoints"
+    client.hset(checkpoints, mapping=dict.fromkeys(client.hkeys(checkpoints), 1000))
+    consume_until_idle(stack.settings)
+    assert_exact(stack.settings)
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     controllers = {node: free_port() for node in (1, 2, 3)}
