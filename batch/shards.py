@@ -24,7 +24,7 @@ class Shard(msgspec.Struct):
 
 
 class ShardManifest(msgspec.Struct):
-    """`tokeniser` is the bundle format, which changes when token hashes do. `rows` says what became of each."""
+    """`tokeniser` is the bundle format, which changes with token hashes. `rows` says what became of each."""
 
     tokeniser: int
     data: list[str]
@@ -32,6 +32,7 @@ class ShardManifest(msgspec.Struct):
     test_share: float
     min_count: int
     words: int
+    pairs: bool
     train: list[Shard]
     test: list[Shard]
 
@@ -80,7 +81,7 @@ def split_paths(paths: Sequence[str], split: Split) -> list[str]:
 
 
 def read_split(paths: Sequence[str], split: Split, options: ReadOptions) -> Iterator[Review | BadRow]:
-    """Like `read_reviews`, but it also reads from S3, and a prepared folder stands for its shards of `split`."""
+    """Like `read_reviews`, but also from S3. A prepared folder stands for its shards of `split`."""
     paths = split_paths(paths, split)
     if not any(map(is_remote, paths)):
         yield from read_reviews(paths, options)

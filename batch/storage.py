@@ -112,8 +112,8 @@ def check_output(folder: str, job: str, inputs: Sequence[Input]) -> None:
     with filesystem(folder) as files:
         if files.isfile(folder):
             raise UsageError(f"{folder} is a file. Give a folder to --out.")
-        marker = f"{folder}/{_MARKER}"
-        if files.find(folder) and not (files.exists(marker) and files.cat_file(marker) == job.encode()):
+        marker, in_use = f"{folder}/{_MARKER}", files.exists(folder) and files.ls(folder)
+        if in_use and not (files.exists(marker) and files.cat_file(marker) == job.encode()):
             raise UsageError(f"{folder} holds files that `{job}` didn't write. Give a new or empty folder.")
 
 

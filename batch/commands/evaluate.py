@@ -31,7 +31,10 @@ def evaluate(
         int, typer.Option(min=1, metavar="N", help="Rate error covers products with this many rated reviews.")
     ] = 50,
 ) -> None:
-    """Measure a model against ratings and categories. Prints JSON. Of a prepared folder, uses the test split."""
+    """Measure a model against ratings and categories. Prints JSON.
+
+    A prepared folder stands for its test split.
+    """
     require_extra("train", "sklearn", "jinja2")
     import json
 

@@ -21,6 +21,8 @@ def prepare(
     min_count: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Keep words seen this often. [default: by size]")
     ] = None,
+    max_words: Annotated[int, typer.Option(min=1, metavar="N", help="The vocabulary's limit.")] = 78_133,
+    pairs: Annotated[bool, typer.Option("--pairs", help="Count adjacent pairs as words too.")] = False,
     shards: Annotated[
         int | None, typer.Option(min=1, max=99_999, metavar="N", help="Shards per split. [default: by size]")
     ] = None,
@@ -42,10 +44,9 @@ def prepare(
 
     inputs, out = find_inputs(data), absolute(out)
     check_output(out, job.JOB, inputs)
+    plan = job.Plan(test_share, max_words, min_count, shards, keep_three_stars, pairs)
     with spark_context(job.JOB, master, conf or ()) as context:
-        made = job.prepare(
-            context, inputs, reading, out, job.Plan(test_share, min_count, shards, keep_three_stars)
-        )
+        made = job.prepare(context, inputs, reading, out, plan)
     print(
         json.dumps(made.rows | {"shards": len(made.train), "min_count": made.min_count, "words": made.words})
     )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from batch.evaluation.metrics import Calibration, Confusion, Rates
 from batch.tables import NO_LABEL, Table, ratings_of, sentiments_of, tokens_of
-from batch.words import add_counts, count_words, stop_words
+from batch.words import add_counts, commonest, count_words, stop_words
 from models.pipeline import Pipeline
 from models.scores import NEGATIVE, NO_TOPIC, POSITIVE, SENTIMENTS, UNSCORED
 from models.text.kernel import FOREIGN
@@ -53,10 +53,8 @@ class _Evaluation:
         self._rates.add(products, true[rated], scores.sentiment[rated])
         self._add_topics(table["category"].to_pylist(), scores.topic)
         for label, counts in self._words.items():
-            totals = add_counts(
-                pa.concat_tables([*counts, count_words(tokens_of(table.filter(true == label)))])
-            )
-            counts[:] = [totals.sort_by([("count", "descending"), ("word", "ascending")])[:_WORDS_REMEMBERED]]
+            more = count_words(tokens_of(table.filter(true == label)))
+            counts[:] = [commonest(add_counts(pa.concat_tables([*counts, more])), _WORDS_REMEMBERED)]
 
     def _add_topics(self, categories: list[str | None], predicted: NDArray[np.int16]) -> None:
         number = self._topic_numbers.get
@@ -70,8 +68,8 @@ class _Evaluation:
     def summary(self, min_reviews: int) -> dict[str, Any]:
         if not (self._sentiment.counts or self._topic.counts):
             raise UsageError(
-                "There is nothing to compare with: no review has a rating other than 3, a label, or a category "
-                "that is one of the model's topics."
+                "There is nothing to compare with: no review has a rating other than 3, a label, or a "
+                "category that is one of the model's topics."
             )
         return {
             "model": self._model.version,

@@ -100,10 +100,8 @@ def train_bayes(train: Examples, test: Examples | None, role: str, variant: Vari
     fitted = MultinomialNB(alpha=1).fit(matrix, numbers)
     tensors["log_likelihoods"] = np.ascontiguousarray(fitted.feature_log_prob_.T, np.float32)
     tensors["log_priors"] = fitted.class_log_prior_.astype(np.float32)
-    method = (
-        f"Multinomial naive Bayes with Laplace smoothing, over {'TF-IDF weights' if variant.tf_idf else 'counts'} "
-        f"of {len(keys):,} {'pairs of tokens' if terms.pairs else 'tokens'} in {len(numbers):,} reviews."
-    )
+    weights, unit = "TF-IDF" if variant.tf_idf else "counts", "pairs of tokens" if terms.pairs else "tokens"
+    method = f"Multinomial naive Bayes over {weights} of {len(keys):,} {unit} in {len(numbers):,} reviews."
     options = {"pairs": terms.pairs, "drop_punctuation": terms.drop_punctuation}
     part = Part("naive-bayes", tensors, tuple(names), options, Training(method, data))
     if test:
@@ -115,7 +113,7 @@ def _measure(part: Part, test: Examples, role: str) -> dict[str, float]:
     """With the code that serves it. A label that training never saw is an error."""
     labels, numbers = test.labels[role], {name: number for number, name in enumerate(part.labels)}
     if not (labelled := labels != "").any():
-        raise UsageError(f"No review of the test data has a {role} label.")
+        raise UsageError(f"No review that is held out for testing has a {role} label.")
     predicted = NaiveBayes(part).logits(test.hashes, test.shapes, test.spans).argmax(axis=1)
     confusion = Confusion()
     confusion.add(

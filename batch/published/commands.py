@@ -45,7 +45,7 @@ def naive_bayes(
     from dataclasses import replace
 
     from batch.published import bayes
-    from batch.shards import read_split
+    from batch.shards import is_prepared, read_split, split_paths
     from batch.tables import review_tables
     from reviewpulse import terminal
     from reviewpulse.files.tally import Tally
@@ -58,16 +58,22 @@ def naive_bayes(
     if target not in ("sentiment", "topic"):
         reading = replace(reading, columns={**reading.columns, "category": target})
     tally = Tally()
+    test = test or split_paths(list(filter(is_prepared, data)), "test")
+    tested = (
+        bayes.Examples.read(review_tables(tally.reviews(read_split(test, "test", reading)))) if test else None
+    )
     tables = review_tables(tally.reviews(read_split(data, "train", reading)))
-    if test:
-        train = bayes.Examples.read(tables)
-        tested = bayes.Examples.read(review_tables(tally.reviews(read_split(test, "test", reading))))
     if out:
         role = "sentiment" if target == "sentiment" else "topic"
-        examples = (train, tested) if test else (bayes.Examples.read(tables), None)
-        _save(out, role, bayes.train_bayes(*examples, role, variant, _names(data)), base)
+        _save(
+            out,
+            role,
+            bayes.train_bayes(bayes.Examples.read(tables), tested, role, variant, _names(data)),
+            base,
+        )
     else:
-        rows = list(bayes.table_rows(*((train, tested) if test else bayes.hold_out(list(tables)))))
+        train, tested = (bayes.Examples.read(tables), tested) if tested else bayes.hold_out(list(tables))
+        rows = list(bayes.table_rows(train, tested))
         print(terminal.table(["task", "n-gram", *bayes.TABLE_COLUMNS], rows, "<>>>>>>"))
     tally.finish()
 
@@ -77,7 +83,7 @@ def dense(
     data: Annotated[str, typer.Argument(metavar="DIR", help="What `prepare` wrote, locally or on S3.")],
     out: Out,
     epochs: Annotated[float, typer.Option(min=0, help="Reviews to draw, as a multiple of all.")] = 2,
-    batch_size: Annotated[int, typer.Option(min=2, help="Half good reviews, half bad.")] = 64,
+    batch_size: Annotated[int, typer.Option(min=2, help="Half good reviews, half bad.")] = 128,
     hidden: Annotated[tuple[int, int], typer.Option(metavar="N N", help="The hidden layers' sizes.")] = (
         2000,
         150,
@@ -103,6 +109,8 @@ def dense(
     _check(out, base)
     prepared = Prepared(data)
     checkpoint = checkpoint or Path(f"{out.resolve()}.checkpoint")
+    if checkpoint.resolve().is_relative_to(out.resolve()):
+        raise UsageError("A bundle's folder holds nothing else, so --checkpoint must be outside --out.")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     # Otherwise each step gets its large buffers from the kernel afresh, which takes longer than using them.
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")

@@ -74,7 +74,9 @@ def train_dense(data: Prepared, recipe: Recipe, checkpoint: Path, checkpoint_sec
     # Training saw even odds. Adding the true log odds undoes that, so that rates aren't biased.
     tensors["output_bias"] = tensors["output_bias"] + np.float32(math.log(positive / negative))
     method = f"A bag of words into a {shape} network, trained in Keras on {negative + positive:,} reviews."
-    part = Part("bag-dense", tensors, SENTIMENTS[:2], training=Training(method, manifest.data))
+    part = Part(
+        "bag-dense", tensors, SENTIMENTS[:2], {"pairs": manifest.pairs}, Training(method, manifest.data)
+    )
     part.training.metrics = _test(DenseNetwork(part), data)
     return part
 

@@ -1,5 +1,6 @@
 """The dense network in Keras. A step reads and writes only the rows of the words in its batch."""
 
+import math
 from typing import Any
 
 import keras
@@ -11,10 +12,10 @@ from models.parts.dense import bag_scales, capped_counts
 from models.parts.lexicon import Bags
 
 _ROWS = "word_rows"
-_DROPOUT = 0.3
-_RATE = 1e-3
-_ROW_RATE = 30
-_RARE = 1e-3
+_DROPOUT = 0.2
+_RATE = 3e-3
+_ROW_RATE = 80
+_RARE = 0.01
 
 
 def network_inputs(bags: Bags) -> dict[str, NDArray[Any]]:
@@ -37,8 +38,11 @@ class Network(keras.Model):  # type: ignore[misc]
 
     def __init__(self, words: int, wide: int, narrow: int, precision: str = "float32") -> None:
         super().__init__()
+        spread = 0.16 / math.sqrt(wide)
         # Casting the first layer would cost more than its sums save, and the logit needs its digits.
-        self.first = self.add_weight((words, wide), keras.initializers.RandomUniform(-0.02, 0.02), name=_ROWS)
+        self.first = self.add_weight(
+            (words, wide), keras.initializers.RandomUniform(-spread, spread), name=_ROWS
+        )
         self.first_bias = self.add_weight((wide,), "zeros")
         self.dropout = keras.layers.Dropout(_DROPOUT, dtype=precision)
         self.second = keras.layers.Dense(narrow, "relu", dtype=precision)
@@ -107,4 +111,6 @@ class RowwiseAdam(keras.optimizers.Optimizer):  # type: ignore[misc]
             self.assign_sub(variable, ops.multiply(gradient, rate * self._row_rates))
         else:
             self.assign_add(mean, 0.1 * (gradient - mean))
-            self.assign_sub(variable, rate * mean / (1 - 0.9**step))
+            # Steps on many inputs add up, so a wide layer takes shorter ones.
+            shortening = min(1, 8 / math.sqrt(variable.shape[0]))
+            self.assign_sub(variable, shortening * rate * mean / (1 - 0.9**step))

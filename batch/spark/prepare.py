@@ -8,7 +8,6 @@ from pathlib import PurePosixPath
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyspark import RDD, Broadcast, SparkContext
 
@@ -28,7 +27,7 @@ from batch.tables import (
     sentiments_of,
     tokens_of,
 )
-from batch.words import add_counts, count_words
+from batch.words import add_counts, commonest, count_words
 from models.manifest import FORMAT
 from models.parts.lexicon import Lexicon
 from reviewpulse.errors import UsageError
@@ -48,9 +47,11 @@ class Plan:
     """What is None follows the size of the data."""
 
     test_share: float
+    max_words: int
     min_count: int | None = None
     shards: int | None = None
     keep_three_stars: bool = False
+    pairs: bool = False
 
 
 def min_count_for(reviews: int) -> int:
@@ -73,8 +74,10 @@ def prepare(
     versions = shuffle(reading.tables.map(_with_identity), "key", partitions)
     copies = shuffle(each_table(versions, partial(_current, plan, notes)), "key", shards)
     reviews = each_table(copies, partial(_distinct, plan, notes))
-    counts = reviews.map(lambda table: count_words(tokens_of(table.filter(pc.invert(table["held_out"])))))
-    totals = shuffle(counts, "hash", shards // _SHARDS_PER_WORD_PARTITION + 1).map(add_counts)
+    counts = reviews.map(lambda table: count_words(tokens_of(_split(table, "train")), pairs=plan.pairs))
+    totals = shuffle(counts, "hash", shards if plan.pairs else shards // _SHARDS_PER_WORD_PARTITION + 1).map(
+        add_counts
+    )
     totals.count()
 
     accepted, rejected = reading.report()
@@ -85,16 +88,18 @@ def prepare(
         found = ", ".join(f"{name.replace('_', ' ')} {number:,}" for name, number in rows.items() if number)
         raise UsageError(f"No review with text and a rating or category is left to train on: {found}.")
     min_count = plan.min_count or min_count_for(tally["train"])
-    vocabulary = _vocabulary(totals, min_count)
+    vocabulary = _vocabulary(totals, min_count, plan.max_words)
     _write(vocabulary, f"{out}/{VOCABULARY}")
 
-    lexicon = context.broadcast(Lexicon(vocabulary["hash"].to_numpy()))
+    lexicon = context.broadcast(Lexicon(vocabulary["hash"].to_numpy(), pairs=plan.pairs))
     written = [
         shard for pair in each_table(reviews, partial(_save, out, lexicon)).collect() for shard in pair
     ]
     train, test = ([shard for shard in written if shard.file.startswith(name)] for name in ("train", "test"))
     data = [PurePosixPath(file.path).name for file in inputs]
-    manifest = ShardManifest(FORMAT, data, rows, plan.test_share, min_count, len(vocabulary), train, test)
+    manifest = ShardManifest(
+        FORMAT, data, rows, plan.test_share, min_count, len(vocabulary), plan.pairs, train, test
+    )
     check_shared(out, [shard.file for shard in written])
     with filesystem(out) as files:
         files.pipe_file(f"{out}/{MANIFEST}", msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
@@ -142,18 +147,23 @@ def _distinct(plan: Plan, notes: Notes, partition: int, table: Table) -> Table:
     return distinct.select(_KEPT_COLUMNS).append_column("held_out", [held_out])
 
 
-def _vocabulary(totals: "RDD[Table]", min_count: int) -> Table:
-    common = totals.map(lambda table: table.filter(pc.greater_equal(table["count"], min_count))).collect()
+def _split(table: Table, split: str) -> Table:
+    return table.select(_KEPT_COLUMNS).filter(table["held_out"].to_numpy() == (split == "test"))
+
+
+def _vocabulary(totals: "RDD[Table]", min_count: int, most: int) -> Table:
+    common = totals.map(
+        lambda table: commonest(table.filter(table["count"].to_numpy() >= min_count), most)
+    ).collect()
     if not sum(map(len, common)):
         raise UsageError(f"No word is seen {min_count:,} times in the training split. Lower --min-count.")
-    ordered = pa.concat_tables(common).sort_by([("count", "descending"), ("hash", "ascending")])
-    return ordered.select(["word", "count", "hash"])
+    return commonest(pa.concat_tables(common), most).select(["word", "count", "hash"])
 
 
 def _save(out: str, lexicon: "Broadcast[Lexicon]", partition: int, table: Table) -> list[Shard]:
     shards = []
-    for split, chosen in ("train", pc.invert(table["held_out"])), ("test", table["held_out"]):
-        if not len(reviews := table.select(_KEPT_COLUMNS).filter(chosen)):
+    for split in "train", "test":
+        if not len(reviews := _split(table, split)):
             continue
         tokens, labels = tokens_of(reviews), sentiments_of(reviews)
         bags = lexicon.value.bags(tokens.hashes, tokens.review_offsets)

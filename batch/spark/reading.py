@@ -20,14 +20,14 @@ from reviewpulse.files.tally import counted, say
 from reviewpulse.review import Review
 
 # A task holds one partition in memory, and needs several times this.
-PARTITION_BYTES = 48_000_000
+_PARTITION_BYTES = 48_000_000
 # A row's `position` is its file's number, and in these low bits its number among the file's reviews.
 ROW_BITS = 40
 _ROWS_SHOWN = 10
 
 
-def partitions_for(inputs: Sequence[Input]) -> int:
-    return max(1, ceil(sum(file.unpacked_size for file in inputs) / PARTITION_BYTES))
+def partitions_for(inputs: Sequence[Input], size: int = _PARTITION_BYTES) -> int:
+    return max(1, ceil(sum(file.unpacked_size for file in inputs) / size))
 
 
 @dataclass

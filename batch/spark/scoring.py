@@ -28,6 +28,7 @@ SCORES = pa.schema(
     | {"model": pa.string(), "sentences": pa.list_(_SENTENCE), "file": pa.string(), "row": pa.int64()}
 )
 _BATCH_REVIEWS = 5000
+_PARTITION_BYTES = 16_000_000
 
 
 def bulk_score(
@@ -37,7 +38,7 @@ def bulk_score(
     clear_output(out, JOB, ["_SUCCESS", "part-*", "_rejected/part-*"])
     reading = Reading(context, inputs, options, f"{out}/_rejected")
     # One file is read by one task. Dealing its rows out lets all the executors score them.
-    dealt = shuffle(reading.tables, "position", partitions_for(inputs))
+    dealt = shuffle(reading.tables, "position", partitions_for(inputs, _PARTITION_BYTES))
     # The bundle travels with the job, so only the driver needs its folder.
     bundle = context.broadcast((model.version, dict(model.parts)))
     paths = [file.path for file in inputs]

@@ -32,7 +32,9 @@ def spark_context(job: str, master: str | None, settings: Sequence[str]) -> Iter
         f"spark.executorEnv.{name}": os.environ[name] for name in _S3_VARIABLES.split() if name in os.environ
     }
     if not submitted:
-        options |= {"spark.app.name": f"reviewpulse {job}", "spark.log.level": "OFF"}
+        options["spark.app.name"] = f"reviewpulse {job}"
+        if not any(setting.startswith("spark.log.level=") for setting in settings):
+            os.environ["SPARK_SUBMIT_OPTS"] = f"-Dlog4j2.level=OFF {os.environ.get('SPARK_SUBMIT_OPTS', '')}"
         options["spark.ui.showConsoleProgress"] = str(sys.stderr.isatty()).lower()
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         if not os.environ.get("JAVA_HOME") and not shutil.which("java"):

@@ -7,11 +7,9 @@ from numpy.typing import NDArray
 
 from models.compiling import compiled
 from models.manifest import Logits, Part
-from models.parts.lexicon import Lexicon
+from models.parts.lexicon import Lexicon, pair_hashes
 from models.text.kernel import PUNCTUATION, STOP
 from models.text.passages import Passages
-
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,7 @@ class Terms:
             return hashes, spans
         follows = np.ones(len(hashes) + 1, np.bool_)
         follows[spans] = False
-        before = np.roll(hashes, 1) * _MIX
-        return _only(follows[:-1], (before ^ before >> np.uint64(32)) + hashes, spans)
+        return _only(follows[:-1], pair_hashes(hashes, spans), spans)
 
 
 def _only(

@@ -28,7 +28,7 @@ class DenseNetwork:
         if part.labels != SENTIMENTS[:2]:
             raise ValueError("its dense network must have the labels negative and positive")
         keys = part.tensor("words", np.uint64, None)
-        self._lexicon = Lexicon(keys)
+        self._lexicon = Lexicon(keys, pairs=bool(part.options["pairs"]))
         first = part.tensor("first", np.float32, len(keys), None)
         second = part.tensor("second", np.float32, first.shape[1], None)
         self._layers = (

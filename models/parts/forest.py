@@ -23,8 +23,8 @@ from models.text.tokens import Tokens, hash_words
 HAS_MARK, IS_LAST, IS_ABBREVIATION, LOWER_BEFORE_CAPITAL = FEATURES = 1, 2, 4, 8
 COMBINATIONS = 16
 
-_ABBREVIATIONS = """mr mrs ms messrs dr prof st jr sr rev gen gov sen rep col lt sgt capt mt ave blvd rd inc corp co
-    ltd bros dept vs etc approx cf al vol pp jan feb aug sept oct nov dec oz lb lbs ft sq yrs hrs"""
+_ABBREVIATIONS = """mr mrs ms messrs dr prof st jr sr rev gen gov sen rep col lt sgt capt mt ave blvd rd inc
+    corp co ltd bros dept vs etc approx cf al vol pp jan feb aug sept oct nov dec oz lb lbs ft sq yrs"""
 
 
 class ForestSplitter:

@@ -18,16 +18,27 @@ class Bags(NamedTuple):
     offsets: NDArray[np.int64]
 
 
-class Lexicon:
-    """A word's number is the position of its hash in `keys`."""
+def pair_hashes(hashes: NDArray[np.uint64], spans: NDArray[np.int64]) -> NDArray[np.uint64]:
+    """The hash of each token together with the one before it, or with the start of its span."""
+    before = np.append(np.uint64(1), hashes)
+    before[spans] = 1
+    before *= _MIX
+    return (before ^ before >> np.uint64(32))[:-1] + hashes
 
-    def __init__(self, keys: NDArray[np.uint64]) -> None:
+
+class Lexicon:
+    """A word's number is the position of its hash in `keys`. With `pairs`, adjacent pairs are words too."""
+
+    def __init__(self, keys: NDArray[np.uint64], *, pairs: bool = False) -> None:
+        self._pairs = pairs
         self._keys = np.array(keys, np.uint64)
         self._slots = np.full(4 << len(keys).bit_length(), -1, np.int32)
         _fill(self._keys, self._slots)
 
     def bags(self, hashes: NDArray[np.uint64], spans: NDArray[np.int64]) -> Bags:
         """A bag for each span of `hashes`. Unknown words are left out."""
+        if self._pairs:
+            hashes, spans = np.column_stack([hashes, pair_hashes(hashes, spans)]).ravel(), 2 * spans
         words, counts = np.empty((2, len(hashes)), np.int32)
         offsets, places = np.zeros(len(spans), np.int64), np.full(len(self._keys), -1, np.int64)
         _count(hashes, spans, self._keys, self._slots, places, words, counts, offsets)
