@@ -6,14 +6,23 @@ doesn't notice an edit to this file: delete models/parts/__pycache__ after one.
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.core import cgutils as _cgutils
 from numpy.typing import NDArray
+
+# Numba's low-level interface is untyped, and an intrinsic's first parameter is not its caller's.
+cgutils: Any = _cgutils
+low_level: Any = extending
+
+
+def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    function: Callable[..., Any] = low_level.intrinsic(prefer_literal=True)(definition)
+    return function
 
 
 def aligned(array: NDArray[np.int8]) -> NDArray[np.int8]:
@@ -28,17 +37,17 @@ def aligned(array: NDArray[np.int8]) -> NDArray[np.int8]:
 class Lanes(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
-        super().__init__(f"Lanes({dtype}, {count})")
+        super().__init__(f"Lanes({dtype}, {count})")  # type: ignore[no-untyped-call]
 
 
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
+@low_level.register_model(Lanes)
+class _LanesModel(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         super().__init__(manager, lanes, ir.VectorType(manager[lanes.dtype].get_value_type(), lanes.count))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any, lanes: Lanes) -> Any:
-    array = context.make_array(array_type)(context, builder, array)
+def _address(context: Any, builder: Any, array_type: Any, values: Any, lanes: Lanes) -> Any:
+    array, row = context.make_array(array_type)(context, builder, values[0]), values[1]
     first = builder.mul(row, row.type(lanes.count))
     if context.enable_boundscheck:
         for index in (first, builder.add(first, row.type(lanes.count - 1))):
@@ -46,31 +55,31 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any, 
     return builder.bitcast(builder.gep(array.data, [first]), context.get_value_type(lanes).as_pointer())
 
 
-@intrinsic(prefer_literal=True)
+@_intrinsic
 def load(_: Any, array: Any, row: Any, count: Any) -> Any:
     """That row of a contiguous array, seen as rows of `count` numbers. `count` must be a constant."""
     lanes = Lanes(array.dtype, count.literal_value)
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values[:2], lanes), align=1)
+        return builder.load(_address(context, builder, array, values, lanes), align=1)
 
     return lanes(array, types.intp, count), generate
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], lanes), align=1)
+        builder.store(values[2], _address(context, builder, array, values, lanes), align=1)
 
     return types.void(array, types.intp, Lanes(array.dtype, lanes.count)), generate
 
 
-@intrinsic(prefer_literal=True)
+@_intrinsic
 def prefetch(_: Any, array: Any, row: Any, count: Any) -> Any:
     """Start fetching a row that will soon be read."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values[:2], Lanes(array.dtype, count.literal_value))
+        address = _address(context, builder, array, values, Lanes(array.dtype, count.literal_value))
         arguments = [builder.bitcast(address, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]
         kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
         builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
@@ -78,7 +87,7 @@ def prefetch(_: Any, array: Any, row: Any, count: Any) -> Any:
     return types.void(array, types.intp, count), generate
 
 
-@intrinsic
+@_intrinsic
 def widen(_: Any, lanes: Any, to: Any) -> Any:
     """Signed integers as wider ones, or as floats."""
 
@@ -89,7 +98,7 @@ def widen(_: Any, lanes: Any, to: Any) -> Any:
     return Lanes(to.instance_type, lanes.count)(lanes, to), generate
 
 
-@intrinsic(prefer_literal=True)
+@_intrinsic
 def repeat(_: Any, value: Any, count: Any) -> Any:
     """`count` lanes of `value`."""
 
@@ -101,7 +110,7 @@ def repeat(_: Any, value: Any, count: Any) -> Any:
     return Lanes(value, count.literal_value)(value, count), generate
 
 
-@intrinsic
+@_intrinsic
 def rectify(_: Any, lanes: Any) -> Any:
     """Negative lanes become 0."""
 
@@ -114,12 +123,13 @@ def rectify(_: Any, lanes: Any) -> Any:
 
 
 def _define(operation: Any, instruction: str) -> None:
-    type_callable(operation)(lambda _: lambda a, b: a if isinstance(a, Lanes) and a == b else None)
+    low_level.type_callable(operation)(lambda _: lambda a, b: a if isinstance(a, Lanes) and a == b else None)
 
-    @lower_builtin(operation, Lanes, Lanes)
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         real = signature.return_type.dtype in types.real_domain
         return getattr(builder, "f" * real + instruction)(*values)
+
+    low_level.lower_builtin(operation, Lanes, Lanes)(generate)
 
 
 _define(operator.add, "add")

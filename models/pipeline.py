@@ -17,7 +17,7 @@ from models.text.tokens import Tokens, tokenise_reviews
 from reviewpulse.review import Review
 
 # A clause overrules its sentence only if its best logit leads by this much.
-_CLEAR_MARGIN = 1.0
+_CLEAR_MARGIN = 0.5
 
 
 def serve_part(role: str, part: Part) -> Any:

@@ -57,7 +57,7 @@ def boundary_f1(splitter: Splitter, paragraphs: Sequence[Paragraph]) -> float:
 def _places(tokens: Tokens) -> NDArray[np.int64]:
     """Each token's paragraph and start, as one number."""
     lengths = np.diff(tokens.field_offsets)
-    return np.repeat(np.arange(len(lengths)) << 32, lengths) + tokens.starts
+    return (np.repeat(np.arange(len(lengths)) << 32, lengths) + tokens.starts).astype(np.int64)
 
 
 def _true_starts(paragraphs: Sequence[Paragraph]) -> NDArray[np.int64]:

@@ -22,6 +22,7 @@ def fit(
     epochs: float,
     size: int,
     rate: float,
+    decay: float | None = None,
 ) -> None:
     """Adam, its rate falling to nothing, on shuffled batches of `examples`. The network adds its own loss."""
     size = min(size, max(len(examples) // 50, 16))
@@ -30,7 +31,7 @@ def fit(
     order = np.concatenate([random.permutation(examples) for _ in range(steps * size // len(examples) + 1)])
     schedule = keras.optimizers.schedules.PolynomialDecay(rate, steps, 0)
     # XLA would compile again for every batch's number of tokens.
-    network.compile(keras.optimizers.Adam(schedule, epsilon=1e-5), jit_compile=False)
+    network.compile(keras.optimizers.Adam(schedule, epsilon=1e-5, weight_decay=decay), jit_compile=False)
     console = Console(stderr=True)
     for step in track(
         range(steps), network.name, console=console, transient=True, disable=not console.is_terminal

@@ -37,7 +37,7 @@ def fit_linear(
     emphasis: NDArray[np.floating],
     columns: int,
     **schedule: Any,
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """The weights and the bias of a softmax, or with one column of a logistic regression.
 
     A batch has `labels`, and for each n-gram in it its `ids`, `values` and `owners`. An n-gram with more

@@ -15,10 +15,10 @@ from models.parts.network import EDGE, FILTERS, FIRST_WORD, HIDDEN, OUTPUTS, WID
 
 MOST_WORDS = 20_000
 DIMENSIONS = 32
-EPOCHS, REVIEWS_PER_BATCH, RATE = 3, 192, 0.008
-SENTENCE_SHARE, SENTENCE_LOSS = 1 / 12, 0.3
+EPOCHS, REVIEWS_PER_BATCH, RATE, WEIGHT_DECAY = 3, 192, 0.008, 0.08
+SENTENCE_SHARE, SENTENCE_LOSS = 1 / 12, 0.2
 # Training leaves some of each review out: it is quicker, and no one title or word gets relied on.
-TITLE_DROPOUT, WORD_DROPOUT, MIDDLE_SENTENCES = 0.2, 0.08, 7
+TITLE_DROPOUT, WORD_DROPOUT, MIDDLE_SENTENCES = 0.2, 0.14, 7
 
 _ROLES = {
     served.NEGATOR: "not n't no never nothing none nor neither cannot without hardly barely "
@@ -116,7 +116,15 @@ def train_network(
         }
 
     network = Network(len(keys))
-    fit(network, make_batch, np.flatnonzero(positive >= 0), epochs=EPOCHS, size=REVIEWS_PER_BATCH, rate=RATE)
+    fit(
+        network,
+        make_batch,
+        np.flatnonzero(positive >= 0),
+        epochs=EPOCHS,
+        size=REVIEWS_PER_BATCH,
+        rate=RATE,
+        decay=WEIGHT_DECAY,
+    )
     return _export(network) | {"words": keys, "roles": roles}, float(values(network.lean))
 
 
@@ -125,7 +133,7 @@ def _windows(words: NDArray[np.int32], sentence: NDArray[np.int64]) -> NDArray[n
     places = np.arange(len(words)) + 2 * sentence
     padded = np.full(places[-1] + WIDTH, EDGE, np.int32)
     padded[places + 2] = words
-    return np.lib.stride_tricks.sliding_window_view(padded, WIDTH)[places]
+    return np.lib.stride_tricks.sliding_window_view(padded, WIDTH).take(places, axis=0)
 
 
 def _export(network: Network) -> dict[str, NDArray[Any]]:

@@ -19,7 +19,7 @@ from models.parts.table import NgramTable
 from models.scores import NEGATIVE, NEUTRAL, POSITIVE, SENTIMENTS, TITLE
 from models.text.passages import ORDERS, Passages
 
-_MOST_NGRAMS, _TITLE_WEIGHT, _DROPOUT = 1_600_000, 2.0, 0.3
+_MOST_NGRAMS, _TITLE_WEIGHT, _DROPOUT = 1_600_000, 2.0, 0.4
 _LABELS = {"neg": NEGATIVE, "pos": POSITIVE, "neu": NEUTRAL}
 # Only about a third of the sentences in which no opinion was marked are truly neutral.
 _UNMARKED_WEIGHT = 0.3
@@ -97,5 +97,5 @@ def _train_linear(corpus: Corpus, positive: NDArray[np.int64]) -> dict[str, NDAr
         }
 
     examples = np.flatnonzero(positive >= 0)
-    weights, _ = fit_linear("n-grams", make_batch, examples, emphasis, 1, epochs=2, size=2048, rate=0.15)
+    weights, _ = fit_linear("n-grams", make_batch, examples, emphasis, 1, epochs=3, size=2048, rate=0.14)
     return vocabulary.pack(weights)

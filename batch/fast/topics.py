@@ -15,7 +15,7 @@ from reviewpulse.review import Review
 MOST_TOPICS = 200
 _MOST_WORDS, _DAMPING, _DROPOUT = 60_000, 10, 0.3
 # A best-seller's thousands of reviews would otherwise stand for its whole category.
-_REVIEWS_PER_PRODUCT = 100
+_REVIEWS_PER_PRODUCT = 200
 
 
 def train_topics(reviews: Sequence[Review], corpus: Corpus, data: list[str]) -> Part | None:
@@ -42,7 +42,7 @@ def train_topics(reviews: Sequence[Review], corpus: Corpus, data: list[str]) -> 
         return {"ids": found, "owners": owners, "values": scales[chosen][owners], "labels": labels[chosen]}
 
     weights, bias = fit_linear(
-        "topics", make_batch, examples, rarity, len(topics), epochs=4, size=2048, rate=0.4
+        "topics", make_batch, examples, rarity, len(topics), epochs=4, size=2048, rate=0.6
     )
     method = f"A softmax over {len(vocabulary):,} words, trained in Keras on {len(examples):,} reviews."
     options = {"orders": 1, "damping": _DAMPING, "context": 1}

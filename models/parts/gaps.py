@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from models.compiling import compiled
+from models.compiling import compiled, signed
 from models.manifest import Part
 from models.text.kernel import PARAGRAPH, SHAPES, STOP
 from models.text.tokens import Tokens
 
-FEATURES = 12
+FEATURES = 13
 BITS = 18
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _EDGE = SHAPES * 4
@@ -49,15 +49,15 @@ def _weigh_gaps(
     # `run` counts the tokens since the last stop mark, and `opening` is the shape of the first of them.
     a = b = form_a = form_b = run = opening = 0
     for i in range(len(hashes)):
-        c, gap = np.int64(hashes[i]) >> 16, np.int64(gaps[i])
+        c, gap = signed(hashes[i]) >> 16, signed(gaps[i])
         form_c = shapes[i] * 4 + gap
         if gap == PARAGRAPH:
             sums[i] = 32767
-            b, form_b, run, opening = 0, _EDGE, 0, np.int64(shapes[i])
+            b, form_b, run, opening = 0, _EDGE, 0, signed(shapes[i])
         else:
             d, form_d = 0, _EDGE
             if i + 1 < len(hashes) and gaps[i + 1] != PARAGRAPH:
-                d, form_d = np.int64(hashes[i + 1]) >> 16, shapes[i + 1] * 4 + gaps[i + 1]
+                d, form_d = signed(hashes[i + 1]) >> 16, shapes[i + 1] * 4 + gaps[i + 1]
             forms = form_b << 6 | form_c
             keys = (
                 form_a << 18 | forms << 6 | form_d,
@@ -72,6 +72,7 @@ def _weigh_gaps(
                 c * 3 + d + form_c,
                 a + forms,
                 d + forms,
+                forms,
             )
             total = 0
             for feature in range(FEATURES):
@@ -81,5 +82,5 @@ def _weigh_gaps(
                     features[i, feature] = slot
             sums[i] = total
             if form_b >> 2 == STOP:
-                run, opening = 0, np.int64(shapes[i])
+                run, opening = 0, signed(shapes[i])
         a, b, form_a, form_b, run = b, c, form_b, form_c, run + 1

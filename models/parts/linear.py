@@ -12,7 +12,7 @@ from models.text.passages import Passages
 class NgramLinear:
     """A logit is the bias, plus the n-grams' weights over the square root of (tokens + `damping`).
 
-    `context` is how much of its review's logits a sentence adds to its own.
+    `context` is how much of its review's logits a sentence adds to its own. The bias counts once.
     """
 
     def __init__(self, part: Part) -> None:
@@ -54,5 +54,5 @@ def _to_logits(
                 1 / np.sqrt(sentence_tokens[sentence + 1] - sentence_tokens[sentence] + damping)
             )
             for label in range(len(bias)):
-                own = sums[sentence, label] * scale + bias[label]
+                own = sums[sentence, label] * scale + (np.float32(1) - context) * bias[label]
                 sentences[sentence, label] = own + context * reviews[review, label]

@@ -8,7 +8,7 @@ its vote and its weight in the review.
 import numpy as np
 from numpy.typing import NDArray
 
-from models.compiling import compiled
+from models.compiling import compiled, signed
 from models.lanes import aligned, load, prefetch, rectify, repeat, store, widen
 from models.manifest import Logits, Part
 from models.parts.table import NgramTable
@@ -39,8 +39,8 @@ class Words:
     def __init__(self, keys: NDArray[np.uint32], roles: NDArray[np.uint8]) -> None:
         # The last key stops every search.
         self._keys = np.append(np.sort(keys).astype(np.int64), 1 << 32)
-        self._roles = np.append(roles, np.uint8(PLAIN))
-        self._first = np.searchsorted(self._keys, np.arange(1 << 16) << 16).astype(np.int32)
+        self._roles = np.pad(roles, (FIRST_WORD, 0), constant_values=PLAIN)
+        self._first = np.searchsorted(self._keys, np.arange(1 << 16) << 16).astype(np.uint32)
 
     def read(
         self, ngrams: NDArray[np.uint32], sentence_tokens: Offsets, sentence_field: NDArray[np.uint8]
@@ -131,34 +131,29 @@ def _read(
     sentence_tokens: Offsets,
     sentence_field: NDArray[np.uint8],
     keys: NDArray[np.int64],
-    first: NDArray[np.int32],
+    first: NDArray[np.uint32],
     roles: NDArray[np.uint8],
     ids: NDArray[np.int32],
     zones: NDArray[np.uint8],
 ) -> None:
+    # The look-ups have a loop of their own, with no branch that is hard to predict, so that they overlap.
+    for i in range(len(ids)):
+        key = ngrams[i, 0]
+        word = first[key >> 16]
+        word = np.uint32(word + (keys[word] < key))
+        while keys[word] < key:
+            word = np.uint32(word + 1)
+        ids[i] = FIRST_WORD + word if keys[word] == key else UNKNOWN
     for sentence in range(len(sentence_field)):
-        start, zone, negated_to = (
-            sentence_tokens[sentence],
-            IN_TITLE * (sentence_field[sentence] == TITLE),
-            -1,
-        )
+        start, zone, negated = sentence_tokens[sentence], IN_TITLE * (sentence_field[sentence] == TITLE), 0
         for i in range(start, sentence_tokens[sentence + 1]):
-            key = np.int64(ngrams[i, 0])
-            word = np.int64(first[key >> 16])
-            # Most searches end within a step, which is taken without a branch.
-            word += keys[word] < key
-            while keys[word] < key:
-                word += 1
-            known = keys[word] == key
-            role = roles[word] if known else PLAIN
-            if role != PLAIN:
-                negated_to = i + NEGATION_REACH if role == NEGATOR else -1
-                if role == CONTRAST and zone < AFTER_CONTRAST:
-                    zone += AFTER_CONTRAST
-                    for earlier in range(start, i):
-                        zones[earlier] += BEFORE_CONTRAST
-            ids[i] = FIRST_WORD + word if known else UNKNOWN
-            zones[i] = zone + NEGATED * (i <= negated_to)
+            role = roles[np.uint32(ids[i])]
+            negated = (negated - 1) * (role == PLAIN) + (NEGATION_REACH + 1) * (role == NEGATOR)
+            if role == CONTRAST and zone < AFTER_CONTRAST:
+                zone += AFTER_CONTRAST
+                for earlier in range(start, i):
+                    zones[earlier] += BEFORE_CONTRAST
+            zones[i] = zone + NEGATED * (negated > 0)
 
 
 @compiled
@@ -176,7 +171,7 @@ def _run(
     for sentence in range(len(spans) - 1):
         start, end = spans[sentence], spans[sentence + 1]
         sums = repeat(np.int32(0), FILTERS)
-        a, b, c = EDGE, EDGE, np.int64(ids[start])
+        a, b, c = EDGE, EDGE, signed(ids[start])
         for i in range(start, end):
             for place in range(WIDTH):
                 prefetch(filters, ids[min(i + 8, len(ids) - 1)] * WIDTH + place, FILTERS)

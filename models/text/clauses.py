@@ -10,9 +10,11 @@ from models.text.kernel import word_hashes
 from models.text.passages import Passages
 
 _OPENERS = word_hashes("but however although though yet except while whereas unfortunately")
-_CLOSERS = word_hashes(", ; - -- .. … :")
+_PAUSES = word_hashes(", ; - -- .. … :")
 _AND, _THE = word_hashes("and the")
 _FEWEST_TOKENS = 3
+# A comma parts two opinions in "Fast shipping, poor quality" and after "Although", but seldom in long prose.
+_SHORT_SENTENCE = 16
 
 
 def cut_clauses(passages: Passages, sentences: NDArray[np.int64]) -> tuple[NDArray[np.int64], Passages]:
@@ -40,9 +42,10 @@ def _mark(
     several: NDArray[np.bool_],
 ) -> None:
     for n in range(len(sentences)):
-        opened = spans[sentences[n]]
-        for i in range(opened + 2, spans[sentences[n] + 1] - 1):
+        opened, end = spans[sentences[n]], spans[sentences[n] + 1]
+        at_pauses = end - opened <= _SHORT_SENTENCE or hashes[opened] in _OPENERS
+        for i in range(opened + 2, end - 1):
             joined = hashes[i] in _OPENERS or (hashes[i] == _AND and hashes[i + 1] == _THE)
-            if joined or (hashes[i - 1] in _CLOSERS and i - opened >= _FEWEST_TOKENS):
+            if joined or (at_pauses and hashes[i - 1] in _PAUSES and i - opened >= _FEWEST_TOKENS):
                 opens[i] = several[n] = True
                 opened = i

@@ -6,7 +6,7 @@ Indices in the hottest loops are made unsigned, which spares them the test for c
 import numpy as np
 from numpy.typing import NDArray
 
-from models.compiling import compiled, helper
+from models.compiling import compiled, helper, signed
 from models.text.characters import (
     CAPITAL,
     DIGIT,
@@ -66,7 +66,7 @@ _STAR_WORDS = word_hashes("zero one two three four five ten half a and out of ra
 @helper
 def _markup(data: Bytes, at: int, end: int, markup: Longs) -> tuple[int, int]:
     """The character that the entity or tag at `at` stands for and where it ends, or the `&` or `<` itself."""
-    first = np.int64(data[at])
+    first = signed(data[at])
     i, name, code = at + 1, 0, -1
     if first == 38 and i < end and data[i] == 35:  # &#
         base = 16 if i + 1 < end and data[i + 1] | 32 == 120 else 10
@@ -108,7 +108,7 @@ def _decode(data: Bytes, at: int, end: int, table: Ints, markup: Longs, text: In
     """Fill `text` with a field's visible characters, and `places` with the code point where each starts."""
     count = place = 0
     while at < end:
-        code = np.int64(data[np.uint64(at)])
+        code = signed(data[np.uint64(at)])
         places[np.uint64(count)] = place
         place += 1
         if _PLAIN[code]:
@@ -130,7 +130,7 @@ def _decode(data: Bytes, at: int, end: int, table: Ints, markup: Longs, text: In
         if 0xFF01 <= code <= 0xFF5E:  # full-width ASCII
             code -= 0xFEE0
         if code < TABLE_SIZE:
-            character = np.int64(table[code])
+            character = signed(table[code])
         elif 0xFE00 <= code <= 0xFE0F or code == 0xFEFF or 0x1F3FB <= code <= 0x1F3FF or code >= 0xE0000:
             character = INVISIBLE << KIND_SHIFT  # emoji styles and skin tones
         elif 0x1F000 <= code < 0x20000:
@@ -250,7 +250,7 @@ def find_tokens(
             starts[count], ends[count] = places[first], places[i]
             count += 1
             # Whether a space follows is hard to predict, so it is skipped without a branch.
-            gap = np.int64(text[np.uint64(i)] >> KIND_SHIFT == SPACE)
+            gap = signed(text[np.uint64(i)] >> KIND_SHIFT == SPACE)
             i += gap
         if titled and field % 2 == 0 and _only_stars(hashes, shapes, field_offsets[field], count):
             count = field_offsets[field]

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,8 @@ def tokenise_buffer(data: Any, offsets: NDArray[np.integer], *, titled: bool) ->
 
 def tokenise(fields: Iterable[str], *, titled: bool = False) -> Tokens:
     encoded = [field.encode("utf-8", "surrogatepass") for field in fields]
-    return tokenise_buffer(b"".join(encoded), np.cumsum([0, *map(len, encoded)]), titled=titled)
+    offsets = np.fromiter(accumulate(map(len, encoded), initial=0), np.int64, len(encoded) + 1)
+    return tokenise_buffer(b"".join(encoded), offsets, titled=titled)
 
 
 def tokenise_reviews(reviews: Sequence[Review]) -> Tokens:
