@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from kafka import KafkaProducer
 from kafka.admin import ConfigResource
-from kafka.errors import AuthorizationError, KafkaTimeoutError, MessageSizeTooLargeError
+from kafka.errors import AuthorizationError, MessageSizeTooLargeError
 
 from reviewpulse.errors import InvalidReviewError, ServiceError
-from reviewpulse.kafka import client_config, connect_admin, ensure_topic, explained
+from reviewpulse.kafka import Producer, client_config, connect_admin, ensure_topic, explained
 from reviewpulse.review import Review
 from reviewpulse.settings import Settings
 from reviewpulse.wire import Codec
@@ -25,13 +24,6 @@ _MAX_UNACKNOWLEDGED_BYTES = 16 * 1024 * 1024
 _BOOKKEEPING_BYTES = 1000
 
 
-class _Producer(KafkaProducer):  # type: ignore[misc]
-    def flush(self, timeout: float | None = None) -> None:
-        """Only `close` flushes. If that raised, it would leave the client open and fail again at exit."""
-        with suppress(KafkaTimeoutError):
-            super().flush(timeout)
-
-
 class Publisher:
     """A connection to the topic, which is created if need be. Threads may share one."""
 
@@ -43,8 +35,8 @@ class Publisher:
             # With the topic's own limit, a record that is too large is refused here, alone and at once.
             largest = _largest_record(settings)
             sizes = {"max_request_size": largest, "batch_size": min(_BATCH_BYTES, largest // 2)}
-            config = _TUNING | sizes | client_config(settings, KafkaProducer) | _GUARANTEES
-            self.producer = _Producer(**config)
+            config = _TUNING | sizes | client_config(settings, Producer) | _GUARANTEES
+            self.producer = Producer(**config)
 
     def publish(self, reviews: Sequence[Review]) -> None:
         """Send `reviews`, and return once all are acknowledged.
