@@ -1,6 +1,6 @@
 """False alarms and delay of the alerts, by simulation through their own decision code.
 
-    python benchmarks/alerts.py [--products 50000]
+    python benchmarks/alerts.py [--products 20000]
 
 Reviews arrive at random, 10 a day on average, after 208 days at a steady rate. Each product is judged at the
 start of each day and after each negative review; a positive one can only weaken the evidence of a fall.
@@ -10,8 +10,8 @@ import argparse
 
 import numpy as np
 
-from consumers.alerts.episodes import RECENT_DAYS, evidence_on, first_recent_day
-from reviewpulse.store.falls import CLEAR_EVIDENCE, PAST_DAYS, Days
+from consumers.alerts.episodes import evidence_on
+from reviewpulse.store.falls import CLEAR_EVIDENCE, PAST_DAYS, RECENT_DAYS, Days, first_recent_day
 
 MONTH = 30
 PAST = PAST_DAYS + RECENT_DAYS
@@ -65,7 +65,7 @@ def simulate(seed, products, per_day, before, after):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--products", type=int, default=50_000, help="Steady products at each rate.")
+    parser.add_argument("--products", type=int, default=20_000, help="Steady products at each rate.")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     for rate in (0.85, 0.95, 0.7, 0.5):

@@ -33,8 +33,8 @@ class SearchIndex:
         for text, ids in self._pages:
             if not words or not all(word in text for word in words):
                 continue
-            rarest, line, start = min(words, key=text.count), 0, 0
-            while (found := text.find(rarest, start)) >= 0:
+            longest, line, start = max(words, key=len), 0, 0
+            while (found := text.find(longest, start)) >= 0:
                 line += text.count(b"\n", start, found)
                 first, start = text.rfind(b"\n", 0, found) + 1, text.find(b"\n", found)
                 if all(word in text[first:start] for word in words):

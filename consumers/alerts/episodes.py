@@ -8,17 +8,12 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from reviewpulse.store.falls import CLEAR_EVIDENCE, Days, Floats, steepest
+from reviewpulse.store.falls import CLEAR_EVIDENCE, Days, Floats, first_recent_day, steepest
 from reviewpulse.store.tallies import Integers
 from reviewpulse.windows import day_of
 
-RECENT_DAYS = 28
 _STALE_DAYS = 14
 _LONGEST_EPISODE_DAYS = 365
-
-
-def first_recent_day(today: int) -> int:
-    return today - RECENT_DAYS + 1
 
 
 def evidence_on(days: Days, owners: int, today: int) -> tuple[Floats, Integers]:

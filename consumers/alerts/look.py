@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import numpy as np
 from msgspec.structs import replace
 
-from consumers.alerts.episodes import clear_episodes, episode_id, evidence_on, first_recent_day
+from consumers.alerts.episodes import clear_episodes, episode_id, evidence_on
 from reviewpulse.store.alerts import Alert, Case, Mark, Origin
-from reviewpulse.store.falls import LEAST_PAST_REVIEWS, Comparable, Fall
+from reviewpulse.store.falls import LEAST_PAST_REVIEWS, Comparable, Fall, first_recent_day
 from reviewpulse.store.history import Piece
 from reviewpulse.store.labels import Label
 from reviewpulse.store.tallies import Integers

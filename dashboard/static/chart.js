@@ -9,7 +9,9 @@ const SHORTEST_DAYS = 30;
 const MOST_POINTS = 60;
 const FEWEST_POINTS = 14;
 const REVIEWS_PER_POINT = 15;
-const [LEFT, RIGHT, RATE_TOP, RATE_BOTTOM, VOLUME_TOP, VOLUME_BOTTOM, HEIGHT] = [44, 6, 10, 170, 188, 226, 248];
+const [LEFT, RIGHT, RATE_TOP, RATE_BOTTOM, VOLUME_TOP, VOLUME_BOTTOM, HEIGHT] = [
+  44, 6, 10, 170, 188, 226, 248,
+];
 
 /** History in periods that are long enough for a rate to mean something. */
 export async function loadHistory({ product, window, as_of }) {
@@ -44,7 +46,9 @@ export function chart(history, width, memory) {
 
   // A line across periods without reviews would show rates that nobody gave.
   const runs = [];
-  rated.forEach((period, i) => (rated[i - 1]?.last + 1 === period.first ? runs.at(-1).push(period) : runs.push([period])));
+  rated.forEach((period, i) =>
+    rated[i - 1]?.last + 1 === period.first ? runs.at(-1).push(period) : runs.push([period]),
+  );
   const trace = (run, value) => run.map((period) => `${middle(period)},${y(value(period))}`);
   const band = (run) => [...trace(run, (p) => p.interval[1]), ...trace(run, (p) => p.interval[0]).reverse()];
   const label = (text, at, level, anchor) => svg("text", { x: at, y: level, "text-anchor": anchor }, text);
@@ -95,7 +99,12 @@ export function chart(history, width, memory) {
     periods.map((period) => {
       const height = Math.max(1, (reviews(period) / most) * (VOLUME_BOTTOM - VOLUME_TOP));
       const { x: left, width: room } = column(period);
-      return svg("rect.volume", { x: left + room * 0.1, width: room * 0.8, y: VOLUME_BOTTOM - height, height });
+      return svg("rect.volume", {
+        x: left + room * 0.1,
+        width: room * 0.8,
+        y: VOLUME_BOTTOM - height,
+        height,
+      });
     }),
     label(number(most), LEFT - 8, VOLUME_TOP + 9, "end"),
     Array.from({ length: ticks + 1 }, (_, i) => {
@@ -107,5 +116,9 @@ export function chart(history, width, memory) {
   );
   select(memory.chosen ?? Infinity);
   const each = history.days === 1 ? "day" : count(history.days, "day");
-  return [readout, drawing, h("p.small", `Line: positive rate for each ${each}. Band: its range. Bars: reviews.`)];
+  return [
+    readout,
+    drawing,
+    h("p.small", `Line: positive rate for each ${each}. Band: its range. Bars: reviews.`),
+  ];
 }

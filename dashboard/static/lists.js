@@ -39,16 +39,25 @@ async function standouts(view, asked, limit) {
   const page = await get(LISTS[view].path, { ...asked, limit });
   if (view === "falling") return page;
   const shop = await get("rates", asked);
-  const belongs = (own) => own.interval && (own.positive_rate < shop.positive_rate) === (view === "worst");
-  return { ...page, products: page.products.filter(belongs), none: page.products.length ? "None stands out." : null };
+  const belongs = (own) => own.interval && own.positive_rate < shop.positive_rate === (view === "worst");
+  return {
+    ...page,
+    products: page.products.filter(belongs),
+    none: page.products.length ? "None stands out." : null,
+  };
 }
 
 export function shortList(classes, view, limit, asked, status) {
   const { title, note } = LISTS[view];
-  return panel(classes, title, () => standouts(view, asked, limit), (page) => [
-    rows(view, page, status),
-    page.products.length && h("p.small.foot", note, h("a", { href: link({ view }) }, "See all")),
-  ]);
+  return panel(
+    classes,
+    title,
+    () => standouts(view, asked, limit),
+    (page) => [
+      rows(view, page, status),
+      page.products.length && h("p.small.foot", note, h("a", { href: link({ view }) }, "See all")),
+    ],
+  );
 }
 
 export function fullList(view, asked, status) {
@@ -56,18 +65,28 @@ export function fullList(view, asked, status) {
   const { q } = place();
   const offset = Number(place().offset) || 0;
   const turn = (text, to) => h("a.button", { href: link({ view, q, offset: to }) }, text);
-  return panel("card.full", q ? `Matches for “${q}”` : title, () => get(path, { ...asked, q, offset, limit: PAGE }), (page) => [
-    rows(view, page, status),
-    h(
-      "p.small.foot",
-      h("span", page.products.length && `${number(offset + 1)}–${number(offset + page.products.length)}. `, note),
-      offset && turn("Previous", Math.max(0, offset - PAGE)),
-      page.next_offset && turn("Next", page.next_offset),
-    ),
-  ]);
+  return panel(
+    "card.full",
+    q ? `Matches for “${q}”` : title,
+    () => get(path, { ...asked, q, offset, limit: PAGE }),
+    (page) => [
+      rows(view, page, status),
+      h(
+        "p.small.foot",
+        h(
+          "span",
+          page.products.length && `${number(offset + 1)}–${number(offset + page.products.length)}. `,
+          note,
+        ),
+        offset && turn("Previous", Math.max(0, offset - PAGE)),
+        page.next_offset && turn("Next", page.next_offset),
+      ),
+    ],
+  );
 }
 
 export function listTabs(current) {
-  const tab = ([view, { title }]) => h("a", { href: link({ view }), "aria-current": view === current }, title);
+  const tab = ([view, { title }]) =>
+    h("a", { href: link({ view }), "aria-current": view === current }, title);
   return { node: h("nav", { "aria-label": "Lists" }, h("div.segments", Object.entries(LISTS).map(tab))) };
 }

@@ -30,12 +30,18 @@ function retitle(title, id) {
 
 function drawPeriod() {
   const { window, as_of } = period();
-  const offered = [...new Set([...WINDOWS, ...status.windows])].filter((own) => !as_of || !own.endsWith("h") || parseInt(own) % 24 === 0);
+  const offered = [...new Set([...WINDOWS, ...status.windows])].filter(
+    (own) => !as_of || !own.endsWith("h") || parseInt(own) % 24 === 0,
+  );
   offered.sort((a, b) => daysIn(a) - daysIn(b) || parseInt(a) - parseInt(b));
   fill(
     byId("windows"),
     offered.map((own) =>
-      h("a", { href: periodLink({ window: own }), title: windowName(own), "aria-current": own === window }, own === "all" ? "All" : own),
+      h(
+        "a",
+        { href: periodLink({ window: own }), title: windowName(own), "aria-current": own === window },
+        own === "all" ? "All" : own,
+      ),
     ),
   );
   const [input, end] = [byId("as-of"), as_of ?? status.today];
@@ -48,10 +54,18 @@ function drawPeriod() {
   const isRolling = window.endsWith("h") && !as_of;
   fill(
     byId("dates"),
-    isRolling ? `The last ${windowName(window)}` : days === Infinity ? `Up to ${date(end)}` : dateRange(last - days + 1, last),
+    isRolling
+      ? `The last ${windowName(window)}`
+      : days === Infinity
+        ? `Up to ${date(end)}`
+        : dateRange(last - days + 1, last),
     as_of && as_of === status.last_day && ", the day of the newest review",
     as_of && [" · ", h("a", { href: periodLink({ as_of: null }) }, "Go to today")],
-    !as_of && status.opening.as_of && [" · ", h("a", { href: periodLink(status.opening) }, "Go to the newest reviews")],
+    !as_of &&
+      status.opening.as_of && [
+        " · ",
+        h("a", { href: periodLink(status.opening) }, "Go to the newest reviews"),
+      ],
   );
 }
 
@@ -64,13 +78,18 @@ function drawView() {
   retitle(view.title);
   fill(
     byId("nav"),
-    Object.entries(SECTIONS).map(([own, name]) => h("a", { href: link({ view: own }), "aria-current": own === view.section }, name)),
+    Object.entries(SECTIONS).map(([own, name]) =>
+      h("a", { href: link({ view: own }), "aria-current": own === view.section }, name),
+    ),
   );
   byId("period").hidden = byId("subtitle").hidden = !view.dated;
   if (document.activeElement !== byId("query")) byId("query").value = here.q ?? "";
   drawPeriod();
   panels = view.panels;
-  fill(byId("view"), panels.map((own) => own.node));
+  fill(
+    byId("view"),
+    panels.map((own) => own.node),
+  );
 }
 
 function drawState() {
@@ -84,7 +103,11 @@ function drawState() {
     lag >= 1000 && `Counting is under way, with about ${count(lag, "record")} to go.`,
     undated && period().window !== "all" && `“All” also has ${count(undated, "review")} without a date.`,
   ].filter(Boolean);
-  if (byId("notices").textContent !== notices.join("")) fill(byId("notices"), notices.map((text) => h("p.notice", text)));
+  if (byId("notices").textContent !== notices.join(""))
+    fill(
+      byId("notices"),
+      notices.map((text) => h("p.notice", text)),
+    );
   byId("state").textContent =
     `${count(status.reviews, "review")} of ${count(status.products, "product")} · Consumer lag: ${count(lag, "record")} · ` +
     `${count(dead_letters, "dead letter")}${dead_letters ? " (see: reviewpulse dead-letters)" : ""}`;
@@ -111,7 +134,8 @@ async function poll() {
     draw();
   } catch (error) {
     byId("sign-in").hidden = error.status !== 401;
-    if (error.status === 401) report(sessionStorage.getItem("token") ? "That token is not the server's." : "");
+    if (error.status === 401)
+      report(sessionStorage.getItem("token") ? "That token is not the server's." : "");
     else report(`${error.message} ${status ? "These figures may be out of date." : "Trying again."}`);
     if (!status) retitle(error.status === 401 ? "Sign in" : "No figures yet");
   } finally {
@@ -122,7 +146,8 @@ async function poll() {
 function search(event) {
   event.preventDefault();
   clearTimeout(typing);
-  const go = () => location[place().q ? "replace" : "assign"](link({ view: "products", q: byId("query").value.trim() }));
+  const go = () =>
+    location[place().q ? "replace" : "assign"](link({ view: "products", q: byId("query").value.trim() }));
   typing = setTimeout(go, event.type === "submit" ? 0 : TYPING_MS);
 }
 
@@ -145,7 +170,8 @@ byId("search").addEventListener("input", search);
 byId("search").addEventListener("submit", search);
 byId("export").addEventListener("click", download);
 byId("as-of").addEventListener("change", ({ target }) => {
-  if (target.validity.valid) location.replace(periodLink({ as_of: target.value === status.today ? null : target.value }));
+  if (target.validity.valid)
+    location.replace(periodLink({ as_of: target.value === status.today ? null : target.value }));
 });
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();

@@ -10,7 +10,9 @@ export function panel(classes, title, load, draw) {
   let shown, loading;
 
   function show(data) {
-    const state = JSON.stringify([data, node.parentNode?.clientWidth], (key, own) => (key === "computed_at" ? 0 : own));
+    const state = JSON.stringify([data, node.parentNode?.clientWidth], (key, own) =>
+      key === "computed_at" ? 0 : own,
+    );
     if (state === shown) return;
     shown = state;
     node.hidden = false;

@@ -16,7 +16,11 @@ export const mainComplaint = ({ aspects }) =>
 export const empty = (...text) => h("p.empty", text);
 
 export const productLink = ({ product_id, name }) =>
-  h("a.name", { href: link({ product: product_id }), title: product_id, dir: "auto" }, name ?? product_id ?? "The shop");
+  h(
+    "a.name",
+    { href: link({ product: product_id }), title: product_id, dir: "auto" },
+    name ?? product_id ?? "The shop",
+  );
 
 /** The interval as a bar on a scale of 0 to 100%, with a dot at the rate. */
 export function rangeBar({ interval, positive_rate }) {
@@ -69,12 +73,22 @@ export const fallBasis = ({ before, after }) =>
 export function fallRows(products) {
   return h(
     "ul.rows",
-    products.map(({ fall, quote, ...product }) =>
+    products.map(({ fall, quote, opened_at, ended_at, ...product }) =>
       h(
         "li.fall",
         productLink(product),
-        h("strong.rate", h("span.muted", `${percent(fall.before.positive_rate)} → `), percent(fall.after.positive_rate)),
-        h("p.small", `Since ${date(fall.since)}: ${fallBasis(fall)}`, !fall.clear && h("span.tag", "may be chance")),
+        h(
+          "strong.rate",
+          h("span.muted", `${percent(fall.before.positive_rate)} → `),
+          percent(fall.after.positive_rate),
+        ),
+        h(
+          "p.small",
+          `Since ${date(fall.since)}: ${fallBasis(fall)}`,
+          opened_at
+            ? h("span.tag", ended_at ? `ended ${date(ended_at)}` : `raised ${date(opened_at)}`)
+            : !fall.clear && h("span.tag", "may be chance"),
+        ),
         fall.aspect && h("p.cause", fallCause(fall)),
         quote && quotation(quote),
       ),
@@ -88,11 +102,21 @@ export function balanceTable(rows, headings) {
   const side = (kind, value) =>
     h(
       `td.${kind}`,
-      h("div.side", h("span.bar", { style: { width: `calc((100% - ${number(most).length + 2}ch) * ${value / most})` } }), number(value)),
+      h(
+        "div.side",
+        h("span.bar", { style: { width: `calc((100% - ${number(most).length + 2}ch) * ${value / most})` } }),
+        number(value),
+      ),
     );
   return h(
     "table.balance",
-    h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)))),
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((heading) => h("th", { scope: "col" }, heading)),
+      ),
+    ),
     h(
       "tbody",
       rows.map((row) =>

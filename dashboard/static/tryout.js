@@ -6,7 +6,8 @@ import { empty } from "./parts.js";
 import { capitalised, percent } from "./words.js";
 
 const PAUSE_MS = 250;
-const EXAMPLE = "These headphones sound wonderful for the price. Sadly the battery died within a week. I sent them back.";
+const EXAMPLE =
+  "These headphones sound wonderful for the price. Sadly the battery died within a week. I sent them back.";
 const SIGNS = { positive: "+", negative: "−", neutral: "○", unscored: "?" };
 
 function verdict({ sentiment, probability, topic, sentences }) {
@@ -15,7 +16,12 @@ function verdict({ sentiment, probability, topic, sentences }) {
     h(
       "p.verdict",
       h("strong", capitalised(sentiment)),
-      h("span.muted", probability == null ? " · no text in a language that the model knows" : ` · ${percent(sure)} sure · topic: ${topic}`),
+      h(
+        "span.muted",
+        probability == null
+          ? " · no text in a language that the model knows"
+          : ` · ${percent(sure)} sure · topic: ${topic}`,
+      ),
     ),
     h(
       "ol.sentences",
@@ -23,7 +29,11 @@ function verdict({ sentiment, probability, topic, sentences }) {
         h(
           `li.${own.sentiment}`,
           h("span.sign", { role: "img", "aria-label": own.sentiment }, SIGNS[own.sentiment]),
-          h("span", h("bdi", own.text), own.aspects.map((aspect) => h("span.tag", aspect))),
+          h(
+            "span",
+            h("bdi", own.text),
+            own.aspects.map((aspect) => h("span.tag", aspect)),
+          ),
         ),
       ),
     ),
@@ -39,7 +49,8 @@ async function score() {
   let shown = null;
   try {
     const body = JSON.stringify({ texts: [text] });
-    if (text.trim()) shown = verdict((await (await request("score", {}, { method: "POST", body })).json()).results[0]);
+    if (text.trim())
+      shown = verdict((await (await request("score", {}, { method: "POST", body })).json()).results[0]);
   } catch (error) {
     shown = empty(error.message);
   }
@@ -64,7 +75,11 @@ export const tryPanel = {
     { "aria-label": "Try a review" },
     h("h2", "Try a review"),
     box,
-    h("p.small.foot", "Nothing is stored or counted.", h("button", { type: "button", onclick: useExample }, "Use an example")),
+    h(
+      "p.small.foot",
+      "Nothing is stored or counted.",
+      h("button", { type: "button", onclick: useExample }, "Use an example"),
+    ),
     result,
   ),
 };

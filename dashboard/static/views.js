@@ -12,18 +12,29 @@ import { count } from "./words.js";
 const MOST_ALERTS = 1000;
 
 function alertList(state, title, none) {
-  return panel("card", title, () => get("alerts", { state, limit: MOST_ALERTS }), ({ alerts, total }) => [
-    alerts.length ? fallRows(alerts) : empty(none),
-    total > alerts.length && h("p.small", `The newest of ${count(total, "alert")}. The API has the rest.`),
-  ]);
+  return panel(
+    "card",
+    title,
+    () => get("alerts", { state, limit: MOST_ALERTS }),
+    ({ alerts, total }) => [
+      alerts.length ? fallRows(alerts) : empty(none),
+      total > alerts.length && h("p.small", `The newest of ${count(total, "alert")}. The API has the rest.`),
+    ],
+  );
 }
 
 /** A view's section of the navigation, its title and its panels. `dated` ones go by the chosen period. */
 export function viewOf({ view, product }, period, status, retitle) {
   if (view === "try") return { section: view, title: "Try a review", panels: [tryPanel] };
   if (!status.products) {
-    const start = empty("This page fills by itself once reviews are counted. Run: reviewpulse publish FILE, and: reviewpulse consume");
-    return { section: view ?? "", title: "No reviews yet", panels: [{ node: h("section.card", start) }, tryPanel] };
+    const start = empty(
+      "This page fills by itself once reviews are counted. Run: reviewpulse publish FILE, and: reviewpulse consume",
+    );
+    return {
+      section: view ?? "",
+      title: "No reviews yet",
+      panels: [{ node: h("section.card", start) }, tryPanel],
+    };
   }
   if (view === "alerts") {
     const panels = [
@@ -33,7 +44,12 @@ export function viewOf({ view, product }, period, status, retitle) {
     return { section: view, title: "Alerts", panels };
   }
   if (Object.hasOwn(LISTS, view)) {
-    return { section: "products", title: "Products", dated: true, panels: [listTabs(view), fullList(view, period, status)] };
+    return {
+      section: "products",
+      title: "Products",
+      dated: true,
+      panels: [listTabs(view), fullList(view, period, status)],
+    };
   }
   const asked = { ...period, product };
   if (product) {

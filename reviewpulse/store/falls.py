@@ -22,6 +22,7 @@ Floats = NDArray[np.float64]
 # Set by benchmarks/alerts.py, which says what it costs in false alarms and in delay.
 CLEAR_EVIDENCE = 13.0
 SOME_EVIDENCE = 4.0
+RECENT_DAYS = 28
 PAST_DAYS = 180
 LEAST_PAST_REVIEWS = 10
 
@@ -151,6 +152,10 @@ class Comparable:
             round(evidence, 2),
             evidence >= CLEAR_EVIDENCE,
         )
+
+
+def first_recent_day(today: int) -> int:
+    return today - RECENT_DAYS + 1
 
 
 def steepest(days: Days, owners: int, first_split: int, last_day: int) -> tuple[Floats, Integers]:

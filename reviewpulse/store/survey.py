@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from reviewpulse.store.falls import Comparable, Days, Fall, steepest
+from reviewpulse.store.falls import Comparable, Days, Fall, first_recent_day, steepest
 from reviewpulse.store.figures import wilson_interval
 from reviewpulse.store.history import Piece
 from reviewpulse.store.tallies import Cells
@@ -31,6 +31,8 @@ class Survey:
 def survey(pieces: Iterable[Piece], span: tuple[int, int], last_day: int) -> Survey:
     """Memory stays at one piece and the three lists, however many products there are."""
     found = Survey()
+    # A window of a day or a week would see only the tail of a fall, and disagree with its alert.
+    first_split = min(span[0] // 24, first_recent_day(last_day))
     bounds = cache(lambda good, bad: wilson_interval(good, bad) if good + bad else (0.0, 1.0))
     for piece in pieces:
         owners, reviews = len(piece.ids), piece.reviews()
@@ -52,7 +54,7 @@ def survey(pieces: Iterable[Piece], span: tuple[int, int], last_day: int) -> Sur
         del found.best[LONGEST_LIST:], found.worst[LONGEST_LIST:]
 
         complained_of = np.isin(piece.cells.owner, present[bad > 0])
-        _add_falls(found, piece, piece.cells.where(complained_of), span[0] // 24, last_day)
+        _add_falls(found, piece, piece.cells.where(complained_of), first_split, last_day)
     return found
 
 

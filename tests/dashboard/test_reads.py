@@ -15,7 +15,8 @@ def ago(shop, days):
 
 
 def get(api, path, **values):
-    response = api.get(f"/v1/{path}", params=values)
+    while (response := api.get(f"/v1/{path}", params=values)).status_code == 202:
+        pass
     assert response.status_code == 200, response.text
     return response.json()
 
@@ -92,6 +93,20 @@ def test_paged_rankings_equal_the_report_for_any_window_and_day(api, shop, refre
             assert every_id(api, f"rankings/{order}", 170, **values) == [
                 p.product_id for p in report.products
             ]
+
+
+def test_a_large_shop_keeps_its_stored_order_during_a_backlog_but_not_once_consumers_stop(api, shop):
+    shop.send(*shop.reviews("lamp", 9), *shop.reviews("rug", 5))
+    shop.refresh()
+    shop.send(*shop.reviews("rug", 50))
+    backlog = dict.fromkeys(range(20_000), 0)
+    shop.client.pipeline().zadd(shop.keys.products, backlog).zadd(shop.keys.due, backlog).execute()
+    trailing = get(api, "rankings/best")["products"]
+    assert [(own["product_id"], own["positive"]) for own in trailing] == [("lamp", 9), ("rug", 55)]
+
+    shop.now -= timedelta(minutes=5)
+    shop.send()
+    assert every_id(api, "rankings/best", 5, window="7d") == ["rug", "lamp"]
 
 
 def test_falling_products_on_any_day_and_never_across_models(api, shop):
