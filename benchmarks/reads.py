@@ -79,13 +79,17 @@ def ask(connection, path, body=None):
             return content
 
 
-def latency(name, read, times=READS):
-    took = []
+def latency(name, read, times=READS, server=None):
+    """With `server`, also its CPU time for each read, which other work on the machine doesn't inflate."""
+    took, cpu = [], server and sum(server.cpu_times()[:2])
     for _ in range(times):
         start = time.perf_counter()
         read()
         took.append(1000 * (time.perf_counter() - start))
-    print(f"{name:<58} p50 {np.median(took):6.2f} ms   p99 {np.percentile(took, 99):6.2f} ms", flush=True)
+    used = f"   {1000 * (sum(server.cpu_times()[:2]) - cpu) / times:.2f} ms of CPU" if server else ""
+    print(
+        f"{name:<58} p50 {np.median(took):6.2f} ms   p99 {np.percentile(took, 99):6.2f} ms{used}", flush=True
+    )
 
 
 @contextmanager
@@ -130,9 +134,13 @@ def measure_server(server, samples, products):
         order, window = draw.choice(["best", "worst"]), draw.choice(["7d", "30d", "90d", "all"])
         ask(http, f"/v1/rankings/{order}?window={window}")
 
-    latency("HTTP: a product's rates", rates)
-    latency("HTTP: the busiest product's rates", lambda: ask(http, f"/v1/rates?product={product(0)}"))
-    latency("HTTP: a ranking's first 20", ranking)
+    latency("HTTP: a product's rates", rates, server=process)
+    latency(
+        "HTTP: the busiest product's rates",
+        lambda: ask(http, f"/v1/rates?product={product(0)}"),
+        server=process,
+    )
+    latency("HTTP: a ranking's first 20", ranking, server=process)
     texts = json.dumps({"texts": [draw.choice(samples)["text"] for _ in range(10_000)]})
     with meanwhile(port, lambda connection: ask(connection, "/v1/score", texts)):
         latency("HTTP: a product's rates, while scoring 10,000 texts", rates, 500)
@@ -142,7 +150,9 @@ def measure_server(server, samples, products):
         latency("HTTP: a product's rates, during such a pass", rates, 500)
     with timed("HTTP: the first search", process):
         ask(http, "/v1/products?q=skillet")
-    latency("HTTP: later searches", lambda: ask(http, f"/v1/products?q={draw.randrange(products)}"), 200)
+    latency(
+        "HTTP: later searches", lambda: ask(http, f"/v1/products?q={draw.randrange(products)}"), 200, process
+    )
     with timed("HTTP: the CSV export", process):
         ask(http, "/v1/export.csv")
     print(f"The server's memory: {process.memory_info().rss >> 20} MiB")

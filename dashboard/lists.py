@@ -12,8 +12,7 @@ from dashboard.figures import Row, quotes_within
 from dashboard.replies import documented, reply
 from dashboard.shop import Asked, Limit, Offset, Shop, When
 from reviewpulse.store.falls import Fall
-from reviewpulse.store.figures import Figures
-from reviewpulse.store.reader import Order, Quote
+from reviewpulse.store.reader import Order, Product, Quote
 from reviewpulse.store.survey import LONGEST_LIST
 
 _MOST_MATCHES = 10_000
@@ -50,8 +49,14 @@ class Falls(msgspec.Struct):
     products: list[Falling]
 
 
-def _row(product_id: str, name: str | None, figures: Figures) -> Row:
-    return Row(**msgspec.structs.asdict(figures), product_id=product_id, name=name)
+def _page(
+    found: Sequence[Product], when: When, offset: int, limit: int, made: datetime | None = None
+) -> Response:
+    rows = [
+        Row(**msgspec.structs.asdict(own.figures), product_id=own.product_id, name=own.name) for own in found
+    ]
+    made, following = made or datetime.fromtimestamp(when.now, UTC), _next_offset(found, offset, limit)
+    return reply(Products(when.window.name, when.day, made, following, rows[:limit]))
 
 
 def _next_offset(found: Sequence[object], offset: int, limit: int) -> int | None:
@@ -69,13 +74,6 @@ def _end_of_page(offset: int, limit: int, longest: int) -> int:
 def list_routes(shop: Shop) -> APIRouter:
     routes = APIRouter()
 
-    def page(ids: list[str], when: When, offset: int, limit: int, made: datetime | None = None) -> Response:
-        made, following = made or datetime.fromtimestamp(when.now, UTC), _next_offset(ids, offset, limit)
-        names, [figures] = shop.reader.names(ids[:limit]), shop.reader.figures(ids[:limit], [when.span])
-        return reply(
-            Products(when.window.name, when.day, made, following, list(map(_row, ids, names, figures)))
-        )
-
     @routes.get("/products", **documented(Products, slow=True))
     def products(
         when: Asked,
@@ -85,10 +83,10 @@ def list_routes(shop: Shop) -> APIRouter:
     ) -> Response:
         """Every product, or those that match, in the order of their ids. An exact id comes first."""
         if not q.strip():
-            return page(shop.product_page(offset, limit + 1), when, offset, limit)
+            return _page(shop.products(shop.product_page(offset, limit + 1), when), when, offset, limit)
         end = _end_of_page(offset, limit, _MOST_MATCHES)
         matches = chain([q] * shop.reader.knows(q), (own for own in shop.search_index().find(q) if own != q))
-        return page(list(islice(matches, offset, end)), when, offset, limit)
+        return _page(shop.products(list(islice(matches, offset, end)), when), when, offset, limit)
 
     @routes.get("/rankings/falling", **documented(Falls, slow=True))
     def falling(when: Asked, offset: Offset = 0, limit: Limit = 20) -> Response:
@@ -113,7 +111,7 @@ def list_routes(shop: Shop) -> APIRouter:
     @routes.get("/rankings/{order}", **documented(Products, slow=True))
     def ranking(order: Order, when: Asked, offset: Offset = 0, limit: Limit = 20) -> Response:
         """The best by the low end of their interval, or the worst by the high end."""
-        ids, computed_at = shop.ranked(when, order, _end_of_page(offset, limit, LONGEST_LIST))
-        return page(ids[offset:], when, offset, limit, computed_at)
+        found, computed_at = shop.ranked(when, order, offset, _end_of_page(offset, limit, LONGEST_LIST))
+        return _page(found, when, offset, limit, computed_at)
 
     return routes

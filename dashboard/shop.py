@@ -1,6 +1,7 @@
 """What the routes read from, and the period that a request asks about."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Annotated, Any
@@ -12,7 +13,7 @@ from dashboard.search import SearchIndex
 from reviewpulse.store.alerts import AlertStore
 from reviewpulse.store.history import History
 from reviewpulse.store.keys import SHOP, Keys
-from reviewpulse.store.reader import Order, Reader
+from reviewpulse.store.reader import Order, Product, Reader
 from reviewpulse.store.survey import Survey, survey
 from reviewpulse.windows import LAST_BUCKET, Window, bucket_at, day_of, last_bucket_of
 
@@ -72,24 +73,24 @@ class Shop:
     def product_page(self, offset: int, limit: int) -> list[str]:
         return [own.decode() for own in self._client.zrange(self._keys.products, offset, offset + limit - 1)]
 
-    def ranked(self, when: When, order: Order, end: int) -> tuple[list[str], datetime]:
-        """The first `end` products, and when their order was worked out."""
+    def products(self, ids: Sequence[str], when: When) -> list[Product]:
+        return list(map(Product, ids, self.reader.names(ids), self.reader.figures(ids, [when.span])[0]))
+
+    def ranked(self, when: When, order: Order, start: int, end: int) -> tuple[list[Product], datetime]:
+        """A slice of a ranking, and when its order was worked out."""
         keys, now = self._keys, datetime.fromtimestamp(when.now, UTC)
-        pipeline = self._client.pipeline(transaction=False).hmget(keys.meta, "windows", "consumed_at")
+        pipeline = self._client.pipeline().hmget(keys.meta, "windows", "consumed_at")
         pipeline.zcount(keys.due, "-inf", when.now + 60).zcard(keys.products)
-        (windows, consumed_at), due, products = pipeline.execute()
+        pipeline.zrange(keys.ranking(order, when.window.name), start, end - 1, desc=order == "best")
+        (windows, consumed_at), due, products, stored = pipeline.execute()
         if not when.as_of and when.window.name.encode() in (windows or b"").split(b","):
-            if due <= _MOST_DUE:
-                exact = self.reader.ranking(when.window, when.now, order=order, limit=end)
-                return [own.product_id for own in exact], now
-            if products > _SMALL_SHOP and when.now - float(consumed_at or 0) < _SILENT_SECONDS:
-                stored = self._client.zrange(
-                    keys.ranking(order, when.window.name), 0, end - 1, order == "best"
-                )
-                return [own.decode() for own in stored], now
+            if 0 < due <= _MOST_DUE:
+                return self.reader.ranking(when.window, when.now, order=order, limit=end)[start:], now
+            if not due or (products > _SMALL_SHOP and when.now - float(consumed_at or 0) < _SILENT_SECONDS):
+                return self.products([own.decode() for own in stored], when), now
         kept = self.survey(when)
         head = kept.value.best if order == "best" else kept.value.worst
-        return [product for _, product in head[:end]], kept.computed_at
+        return self.products([product for _, product in head[start:end]], when), kept.computed_at
 
     def survey(self, when: When) -> Kept[Survey]:
         return self._surveys.get(

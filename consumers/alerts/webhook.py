@@ -6,7 +6,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from http.client import HTTPException
 from urllib import request
 from urllib.error import HTTPError
@@ -42,10 +41,14 @@ class Courier:
         self._clock = clock
         self._thread: threading.Thread | None = None
         self._started_at = 0.0
+        self._failure: RedisError | None = None
 
     def attend(self, due: bool) -> bool:
         """Start sending if something is due, and return at once. True while that is worth waiting for."""
         sending = self._thread is not None and self._thread.is_alive()
+        if failure := self._failure:
+            self._failure = None
+            raise failure
         if due and not sending:
             self._thread = threading.Thread(target=self._send_due, name="webhook", daemon=True)
             self._thread.start()
@@ -53,8 +56,7 @@ class Courier:
         return sending and time.monotonic() < self._started_at + _WAIT_SECONDS
 
     def _send_due(self) -> None:
-        # The consumer reports a lost Redis itself, and the notice stays booked for a retry.
-        with suppress(RedisError):
+        try:
             while due := self._store.next_notice(self._clock(), _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS):
                 alert, attempt = due
                 problem = self._post(alert)
@@ -65,6 +67,8 @@ class Courier:
                 if problem:
                     log.error("The webhook didn't take an alert, and that was the last try.", extra=facts)
                 self._store.drop_notice(alert.id)
+        except RedisError as error:
+            self._failure = error
 
     def _post(self, alert: Alert) -> str | None:
         """What went wrong, if anything did."""

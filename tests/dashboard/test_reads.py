@@ -77,22 +77,22 @@ def test_rates_history_aspects_and_topics(api, shop):
     ]
 
 
-@pytest.mark.parametrize("refreshed", [True, False])
-def test_paged_rankings_equal_the_report_for_any_window_and_day(api, shop, refreshed):
+@pytest.mark.parametrize("waiting", ["none", "one", "all"])
+def test_paged_rankings_equal_the_report_for_any_window_and_day(api, shop, waiting):
     draw = random.Random(1).randrange
-    shop.send(*(r for _ in range(900) for r in shop.reviews(f"p{draw(1100)}", draw(3), draw(2), draw(40))))
+    shop.send(*(r for _ in range(400) for r in shop.reviews(f"p{draw(300)}", draw(3), draw(2), draw(40))))
     shop.send({"product_id": "stars-only", "review_id": 1})
-    if refreshed:
+    if waiting != "all":
         shop.refresh()
+    if waiting == "one":
+        shop.send(*shop.reviews("newcomer", 30))
     for window, as_of in (("7d", None), ("12d", None), ("all", (shop.now - timedelta(days=20)).date())):
         for order in ("best", "worst"):
             report = make_report(
                 shop.reader, Window.parse(window), shop.now.timestamp(), as_of=as_of, order=order
             )
             values = {"window": window} | ({"as_of": str(as_of)} if as_of else {})
-            assert every_id(api, f"rankings/{order}", 170, **values) == [
-                p.product_id for p in report.products
-            ]
+            assert every_id(api, f"rankings/{order}", 70, **values) == [p.product_id for p in report.products]
 
 
 def test_a_large_shop_keeps_its_stored_order_during_a_backlog_but_not_once_consumers_stop(api, shop):
