@@ -40,7 +40,9 @@ def baseline(source, out, master, words):
     from pyspark.sql import functions as sql
 
     os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    spark = SparkSession.builder.master(master).config("spark.ui.enabled", "false").getOrCreate()
+    # It runs out of memory in the default 1 GB, which is enough for `prepare`.
+    settings = {"spark.ui.enabled": "false", "spark.driver.memory": "4g"}
+    spark = SparkSession.builder.master(master).config(map=settings).getOrCreate()
     columns = "product_id review_id title text timestamp category label"
     schema = ", ".join(f"{name} string" for name in columns.split()) + ", rating float"
     find_words = re.compile(r"\w+|[^\w\s]").findall
@@ -91,6 +93,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--copies", type=int, nargs="+", default=[1, 10])
     parser.add_argument("--master", default="local[*]")
+    parser.add_argument("--alone", action="store_true", help="Leave out the slower side.")
     arguments = parser.parse_args()
     print(f"{'':<22}{'copies':>6}{'rows':>11}{'wall s':>8}{'CPU s':>8}{'rows/CPU s':>14}{'peak MB':>9}")
     for copies in arguments.copies:
@@ -102,6 +105,8 @@ def main():
             )
             made = json.loads(output)
             show("prepare", copies, made["read"], *ours)
+            if arguments.alone:
+                continue
             _, *theirs = measure(
                 "benchmarks.prepare", "baseline", source, f"{scratch}/b", master, made["words"]
             )

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
+from msgspec import inspect
 from pyspark import Broadcast, SparkContext
 
 from batch.spark.exchange import shuffle
@@ -13,22 +15,32 @@ from batch.spark.reading import ROW_BITS, Reading, partitions_for
 from batch.storage import Input, check_shared, clear_output, filesystem, open_file
 from batch.tables import Table
 from models.manifest import Part
-from models.output import describe
+from models.output import ScoredReview, describe
 from models.pipeline import Pipeline
 from reviewpulse.files import ReadOptions
 from reviewpulse.review import Review
 
 JOB = "bulk-score"
-_VERDICT = {"sentiment": pa.string(), "probability": pa.float64(), "topic": pa.string()}
-_SPAN = {"field": pa.string(), "start": pa.int32(), "end": pa.int32(), "text": pa.string()}
-_SENTENCE = pa.struct(_SPAN | _VERDICT | {"aspects": pa.list_(pa.string())})
-SCORES = pa.schema(
-    {"product_id": pa.string(), "review_id": pa.string()}
-    | _VERDICT
-    | {"model": pa.string(), "sentences": pa.list_(_SENTENCE), "file": pa.string(), "row": pa.int64()}
-)
 _BATCH_REVIEWS = 5000
 _PARTITION_BYTES = 16_000_000
+
+
+def _arrow_type(kind: Any) -> Any:
+    """Columns follow the output of `score`, so that a field added there appears here."""
+    if isinstance(kind, inspect.StructType):
+        return pa.struct({field.name: _arrow_type(field.type) for field in kind.fields})
+    if isinstance(kind, inspect.CollectionType):
+        return pa.list_(_arrow_type(kind.item_type))
+    if isinstance(kind, inspect.UnionType):
+        return _arrow_type(next(each for each in kind.types if not isinstance(each, inspect.NoneType)))
+    return {inspect.StrType: pa.string(), inspect.IntType: pa.int64(), inspect.FloatType: pa.float64()}[
+        type(kind)
+    ]
+
+
+SCORES = pa.schema(
+    [*_arrow_type(inspect.type_info(ScoredReview)), ("file", pa.string()), ("row", pa.int64())]
+)
 
 
 def bulk_score(

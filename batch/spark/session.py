@@ -34,6 +34,7 @@ def spark_context(job: str, master: str | None, settings: Sequence[str]) -> Iter
     if not submitted:
         options["spark.app.name"] = f"reviewpulse {job}"
         if not any(setting.startswith("spark.log.level=") for setting in settings):
+            # Set any later, the level would let through the warnings of Spark's start.
             os.environ["SPARK_SUBMIT_OPTS"] = f"-Dlog4j2.level=OFF {os.environ.get('SPARK_SUBMIT_OPTS', '')}"
         options["spark.ui.showConsoleProgress"] = str(sys.stderr.isatty()).lower()
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)

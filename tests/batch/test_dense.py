@@ -6,6 +6,8 @@ from contextlib import closing
 from itertools import islice
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from batch.published.batches import bags_of, balanced_batches
@@ -27,16 +29,14 @@ def trained(prepared, tmp_path_factory):
 
 
 def test_batches_are_balanced_and_go_through_every_review(prepared):
-    data = Prepared(str(prepared.folder))
-    negative, positive = (
-        sum(getattr(s, side) for s in data.manifest.train) for side in ("negative", "positive")
-    )
-    seen = Counter()
-    for rows in islice(balanced_batches(data, 2, seed=0), positive):
-        assert rows["positive"].to_pylist() == [False, True]
-        seen.update((row["positive"], *row["words"], *row["counts"]) for row in rows.to_pylist())
-    assert len(seen) == negative + positive
-    assert {count for (good, *_), count in seen.items() if good} == {1}
+    def vectors(rows, positive):
+        return Counter((*r["words"], *r["counts"]) for r in rows.to_pylist() if r["positive"] is positive)
+
+    everything = pq.read_table(prepared.folder / "train")
+    good, bad = vectors(everything, True), vectors(everything, False)
+    drawn = pa.concat_tables(islice(balanced_batches(Prepared(str(prepared.folder)), 2, 0), good.total()))
+    assert drawn["positive"].to_pylist() == [False, True] * good.total()
+    assert vectors(drawn, True) == good and vectors(drawn, False).keys() == bad.keys()
 
 
 def test_it_learns_and_its_rates_follow_the_true_prior(trained):
@@ -63,10 +63,13 @@ def test_serving_matches_keras(trained, prepared):
 
 
 def test_a_step_in_mixed_precision_changes_only_the_rows_of_its_words():
+    import keras
+
     from batch.published.network import Network, network_inputs
     from models.parts.lexicon import Bags
 
-    network = Network(78_133, 8, 4, "mixed_bfloat16")
+    keras.utils.set_random_seed(0)
+    network = Network(78_133, 32, 32, "mixed_bfloat16")
     network.prepare_for(10, np.full(78_133, 0.01, np.float32))
     before = network.tensors()["first"].copy()
     # The last review has no known word.
