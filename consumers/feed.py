@@ -33,7 +33,7 @@ _CLOSE_MS = 3000
 _DEFAULTS = {
     # Small polls bound a batch's bytes even when huge records compress to almost nothing.
     "max_poll_records": 128,
-    "fetch_max_bytes": 16 << 20,
+    "fetch_max_bytes": 8 << 20,
     "session_timeout_ms": 10_000,
     "heartbeat_interval_ms": 1000,
     "metadata_max_age_ms": 5000,

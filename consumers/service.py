@@ -1,5 +1,6 @@
 """The consumer: count until told to stop, and after any failure start afresh from the checkpoints."""
 
+import gc
 import logging
 import random
 import threading
@@ -79,7 +80,9 @@ class Consumer:
                 self.stats.recoveries += 1
                 level = logging.WARNING if isinstance(error, StaleError) else logging.ERROR
                 log.log(level, str(error), extra={"retry_in_seconds": pause})
-                self.stop.wait(pause * random.uniform(0.8, 1.2))
+            # The closed clients are cycles that hold megabytes of fetched records.
+            gc.collect()
+            self.stop.wait(pause * random.uniform(0.8, 1.2))
 
     def _attempt(self, held: ExitStack) -> None:
         """Every client is new: kafka-python's consumer can't be trusted after an error."""

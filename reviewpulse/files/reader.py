@@ -16,8 +16,9 @@ from reviewpulse.files.options import BadRow, ReadOptions
 from reviewpulse.files.rows import converter
 from reviewpulse.files.sources import Source, find_sources, flaw_in
 from reviewpulse.files.table import Row, Rows, Table, flatten
-from reviewpulse.files.tally import printable, say
+from reviewpulse.files.tally import say
 from reviewpulse.review import Review
+from reviewpulse.terminal import printable
 
 _DAMAGE = (OSError, EOFError, zlib.error, UnicodeError)
 _KEYS_REMEMBERED = 10_000

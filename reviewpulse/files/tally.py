@@ -9,15 +9,11 @@ import typer
 from reviewpulse.errors import UsageError
 from reviewpulse.files.options import BadRow
 from reviewpulse.review import Review
+from reviewpulse.terminal import printable
 
 SOME_ROWS_REFUSED = 3
 _ROWS_SHOWN = 50
 _REASONS_SHOWN = 10
-
-
-def printable(message: str) -> str:
-    """Names of files and columns are users' text, so they get no say over the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
 
 
 def say(message: str) -> None:
