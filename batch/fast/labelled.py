@@ -1,6 +1,7 @@
 """Labelled paragraphs and sentences, read from JSON Lines."""
 
 import re
+import zlib
 from collections.abc import Sequence
 from typing import Literal, TypeVar
 
@@ -42,11 +43,13 @@ class Sentence(msgspec.Struct):
 def read_records(paths: Sequence[str], record: type[Record]) -> list[Record]:
     decoder, records = msgspec.json.Decoder(record), []
     for path in paths:
-        with fsspec.open(path, compression="infer") as file:
-            for number, line in enumerate(file, 1):
-                try:
+        read = 0
+        try:
+            with fsspec.open(path, compression="infer") as file:
+                for line in file:
                     if line.strip():
                         records.append(decoder.decode(line))
-                except ValueError as error:
-                    raise UsageError(f"{path}, line {number}: {error}.") from None
+                    read += 1
+        except (ValueError, EOFError, zlib.error) as error:
+            raise UsageError(f"{path}, line {read + 1}: {error}.") from None
     return records

@@ -42,7 +42,7 @@ def train_topics(reviews: Sequence[Review], corpus: Corpus, data: list[str]) -> 
         return {"ids": found, "owners": owners, "values": scales[chosen][owners], "labels": labels[chosen]}
 
     weights, bias = fit_linear(
-        "topics", make_batch, examples, rarity, len(topics), epochs=4, size=2048, rate=0.6
+        "topics", make_batch, examples, rarity, len(topics), epochs=4, size=2048, rate=0.3
     )
     method = f"A softmax over {len(vocabulary):,} words, trained in Keras on {len(examples):,} reviews."
     options = {"orders": 1, "damping": _DAMPING, "context": 1}
