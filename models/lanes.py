@@ -37,13 +37,14 @@ def aligned(array: NDArray[np.int8]) -> NDArray[np.int8]:
 class Lanes(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
-        super().__init__(f"Lanes({dtype}, {count})")  # type: ignore[no-untyped-call]
+        super().__init__(f"Lanes({dtype}, {count})")
 
 
 @low_level.register_model(Lanes)
 class _LanesModel(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager[lanes.dtype].get_value_type(), lanes.count))
+        vector = ir.VectorType(manager[lanes.dtype].get_value_type(), lanes.count)
+        super().__init__(manager, lanes, vector)  # type: ignore[no-untyped-call]
 
 
 def _address(context: Any, builder: Any, array_type: Any, values: Any, lanes: Lanes) -> Any:

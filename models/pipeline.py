@@ -78,10 +78,12 @@ class Pipeline:
     ) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
         """ "Awful battery, but I love the look" faults one aspect and praises another."""
         sentences, clauses = cut_clauses(passages, np.flatnonzero(masks))
+        praises, faults = np.zeros((2, len(masks)), np.uint64)
+        if not len(sentences):
+            return praises, faults
         logits = self.classifiers["sentiment"].classify(clauses).sentences
         mentioned = _masks(self.classifiers["aspects"].classify(clauses).sentences)
         owners = sentences[clauses.sentence_review]
-        praises, faults = np.zeros((2, len(masks)), np.uint64)
         for verdicts, label in ((praises, POSITIVE), (faults, NEGATIVE)):
             clear = logits[:, label] - np.delete(logits, label, axis=1).max(axis=1) > _CLEAR_MARGIN
             np.bitwise_or.at(verdicts, owners[clear], mentioned[clear])

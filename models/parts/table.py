@@ -125,6 +125,9 @@ def _sum_blocks(
                     row = np.uint32(key * len(checks) >> 32)
                     row = np.uint32(row ^ (checks[row] != np.int8(key)))
                     found[count] = row * blocks
+                    # Most single words are found, and most longer n-grams aren't.
+                    if orders == 1:
+                        prefetch(rows, row * blocks, _BLOCK)
                     count = np.uint32(count + (checks[row] == np.int8(key)))
         for block in range(blocks):
             total = repeat(np.int32(0), _BLOCK)
