@@ -1,7 +1,7 @@
 """From records to ledger changes: decode, score, and tally each review's labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,17 +17,19 @@ from reviewpulse.windows import UNDATED, bucket_at
 from reviewpulse.wire import Codec
 
 _STAR_TENTHS = range(10, 51)
+# Scoring can take a hundred times a text's size in memory, if its sentences are tiny.
+_SCORED_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
+@dataclass
 class Counted:
     """`rated` is how many scored reviews had stars other than 3, and `agreeing` how many of those matched."""
 
-    changes: list[Change]
-    refusals: list[Refusal]
-    unscored: int
-    rated: int
-    agreeing: int
+    changes: list[Change] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+    unscored: int = 0
+    rated: int = 0
+    agreeing: int = 0
 
 
 def _label_groups(model: Model) -> dict[str, list[Label]]:
@@ -55,27 +57,33 @@ class Counter:
         }
 
     def count(self, records: Sequence[Any]) -> Counted:
-        reviews, origins, changes, refusals = [], [], [], []
-        decode = self._codec.decode
+        counted, decode = Counted(), self._codec.decode
+        reviews, origins, size = [], [], 0
         for record in records:
             try:
                 review = decode(record.key, record.value, record.timestamp)
             except InvalidReviewError as error:
-                refusals.append(Refusal(record, str(error)))
+                counted.refusals.append(Refusal(record, str(error)))
                 continue
             if review.deleted:
                 entry = ledger_entry(record.timestamp, record.partition, record.offset, b"")
-                changes.append((review.product_id, review.review_id, entry, "", b""))
-            else:
-                reviews.append(review)
-                origins.append(record)
-        if not reviews:
-            return Counted(changes, refusals, 0, 0, 0)
+                counted.changes.append((review.product_id, review.review_id, entry, "", b""))
+                continue
+            reviews.append(review)
+            origins.append(record)
+            size += len(record.value)
+            if size > _SCORED_BYTES:
+                self._score(reviews, origins, counted)
+                reviews, origins, size = [], [], 0
+        if reviews:
+            self._score(reviews, origins, counted)
+        return counted
 
+    def _score(self, reviews: Sequence[Review], origins: Sequence[Any], counted: Counted) -> None:
         scores = self._model.score(reviews)
         stars = np.array([review.rating or 0 for review in reviews], np.float64)
         tallies, quotes = self._tally(reviews, scores, stars)
-        changes += [
+        counted.changes += [
             (
                 review.product_id,
                 review.review_id,
@@ -87,8 +95,9 @@ class Counter:
         ]
         unscored = scores.sentiment == UNSCORED
         rated = (stars > 0) & (stars != 3) & ~unscored
-        agreeing = rated & (scores.sentiment == np.where(stars > 3, POSITIVE, NEGATIVE))
-        return Counted(changes, refusals, int(unscored.sum()), int(rated.sum()), int(agreeing.sum()))
+        counted.unscored += int(unscored.sum())
+        counted.rated += int(rated.sum())
+        counted.agreeing += int((scores.sentiment == np.where(stars > 3, POSITIVE, NEGATIVE))[rated].sum())
 
     def _tally(
         self, reviews: Sequence[Review], scores: Scores, stars: Any

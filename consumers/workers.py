@@ -1,5 +1,6 @@
 """Runs consumers as a process runs them: with signals, logs and metrics, on one core or several."""
 
+import ctypes
 import gc
 import logging
 import multiprocessing
@@ -20,6 +21,7 @@ from reviewpulse.settings import Settings
 log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 1
+_M_ARENA_MAX = -8
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ def run(job: Job, workers: int, metrics_host: str, metrics_port: int | None) -> 
 
 def _prepare(job: Job) -> Consumer:
     stop = _stop_on_signals()
+    # glibc gives each thread a heap and seldom shrinks it. Under the GIL, one for all is as fast.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     model = load_model(job.settings.model)
     consumer = Consumer(
         job.settings, model, until_idle=job.until_idle, replacement=job.replacement, stop=stop

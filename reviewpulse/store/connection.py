@@ -25,7 +25,8 @@ class _Packer:
     """redis-py's own packer spends a microsecond in Python on each argument, and we send a million."""
 
     def pack(self, command: str, *arguments: str | bytes | float) -> list[bytes]:
-        return [hiredis.pack_command((*command.split(), *arguments))]
+        words: Any = (*command.split(), *arguments)
+        return [hiredis.pack_command(words)]
 
 
 _OPTIONS: dict[str, Any] = {"socket_connect_timeout": 3, "socket_timeout": 15, "command_packer": _Packer()}
