@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from batch.evaluation.metrics import Calibration, Confusion, Rates
@@ -14,9 +13,12 @@ from batch.words import add_counts, commonest, count_words, stop_words
 from models.pipeline import Pipeline
 from models.scores import NEGATIVE, NO_TOPIC, POSITIVE, SENTIMENTS, UNSCORED
 from models.text.kernel import FOREIGN
+from models.text.tokens import hash_words
 from reviewpulse.errors import UsageError
 
 TOP_WORDS = 60
+# What the tokeniser makes of stop words in "can't", "won't", "it's" and the like.
+_CONTRACTED = "n't ca wo 's 'm 'd 're 've 'll"
 _PREDICTED = (NEGATIVE, POSITIVE, UNSCORED)
 # Rare words are let go past this, so that the counts of the top ones can be short by a few at most.
 _WORDS_REMEMBERED = 200_000
@@ -105,9 +107,8 @@ def _by_sentiment(confusion: Confusion, true: int) -> dict[str, int]:
 
 def _top_words(counts: Table) -> dict[str, dict[str, int]]:
     words = counts.filter(counts["shape"].to_numpy() <= FOREIGN)
-    # "'s" and "'ve" say as little as "is" and "have" do.
-    clitics = pc.starts_with(words["word"], "'").to_numpy()
-    telling = words.filter(~(np.isin(words["hash"].to_numpy(), stop_words()) | clitics))
+    dropped = np.append(stop_words(), hash_words(_CONTRACTED.split()))
+    telling = words.filter(~np.isin(words["hash"].to_numpy(), dropped))
     return {
         name: dict(zip(*chosen[:TOP_WORDS].select(["word", "count"]).to_pydict().values(), strict=True))
         for name, chosen in (("with_stop_words", words), ("without_stop_words", telling))

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 CLOUD_WIDTH, CLOUD_HEIGHT = 480, 280
 _SMALLEST, _LARGEST = 11, 54
-_LETTER_WIDTH = 0.55
+_LETTER_WIDTH = 0.6
 _MOST_TOPICS = 30
 
 

@@ -13,21 +13,23 @@ from models.parts.lexicon import Bags
 VECTORS = ["words", "counts"]
 
 
-def balanced_batches(data: Prepared, size: int, seed: int) -> Iterator[Table]:
-    """The first half of each batch is negative, and the second positive. The rarer side repeats sooner."""
-    sides = [
-        _side(data, positive, size // 2, np.random.default_rng([seed, positive]))
-        for positive in (False, True)
-    ]
+def balanced_batches(data: Prepared, size: int, reserved: float = 0) -> Iterator[Table]:
+    """The first half of each batch is negative, and the second positive. The rarer side repeats sooner.
+
+    The share `reserved` at the start of each shard is never drawn.
+    """
+    sides = [_side(data, positive, size // 2, reserved) for positive in (False, True)]
     return map(pa.concat_tables, zip(*sides, strict=True))
 
 
-def _side(data: Prepared, positive: bool, size: int, random: np.random.Generator) -> Iterator[Table]:
+def _side(data: Prepared, positive: bool, size: int, reserved: float) -> Iterator[Table]:
+    random = np.random.default_rng(int(positive))
     shards = [shard for shard in data.manifest.train if (shard.positive if positive else shard.negative)]
     waiting: list[Table] = []
     while True:
         for number in random.permutation(len(shards)):
             rows = labelled_vectors(data, shards[number])
+            rows = rows.slice(int(reserved * len(rows)))
             rows = rows.take(random.permutation(np.flatnonzero(rows["positive"].to_numpy() == positive)))
             rows = pa.concat_tables([*waiting, rows])
             whole = len(rows) // size * size

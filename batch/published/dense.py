@@ -3,11 +3,9 @@
 import hashlib
 import math
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import keras
 import msgspec
@@ -25,6 +23,7 @@ from reviewpulse.errors import UsageError
 from reviewpulse.files.tally import say
 
 _FEWEST_STEPS = 200
+_FEWEST_TO_RESERVE, _RESERVED_SHARE, _MOST_RESERVED = 10_000, 0.03, 100_000
 _MOST_TESTED = 50_000
 _REPORT_SECONDS = 30
 
@@ -61,24 +60,36 @@ def train_dense(data: Prepared, recipe: Recipe, checkpoint: Path, checkpoint_sec
     shape = f"{len(vocabulary):,} -> {recipe.wide:,} -> {recipe.narrow:,} -> 1"
     say(f"Training {shape} in {precision}: {steps:,} steps of {size} reviews.")
 
-    def batches() -> Iterator[Any]:
-        labels = np.repeat(np.arange(2, dtype=np.float32), size // 2)
-        for rows in islice(balanced_batches(data, size, seed=0), done, None):
-            yield network_inputs(bags_of(rows)), labels
-
-    # Keras would bury a damaged shard's sentence in a backend's error, so batches are fed from here.
-    for step, (inputs, labels) in zip(range(done + 1, steps + 1), batches(), strict=False):
-        saver.after(step, network.train_on_batch(inputs, labels))
+    reserved = 0.0
+    if min(negative, positive) >= max(_FEWEST_TO_RESERVE, 20 * len(manifest.train)):
+        reserved = min(_RESERVED_SHARE, _MOST_RESERVED / (negative + positive))
+    labels = np.repeat(np.arange(2, dtype=np.float32), size // 2)
+    # `fit` would bury a damaged shard's sentence in a backend's error.
+    for step, rows in enumerate(islice(balanced_batches(data, size, reserved), done, steps), done + 1):
+        saver.after(step, network.train_on_batch(network_inputs(bags_of(rows)), labels))
 
     tensors = network.tensors() | {"words": vocabulary["hash"].to_numpy()}
-    # Training saw even odds. Adding the true log odds undoes that, so that rates aren't biased.
-    tensors["output_bias"] = tensors["output_bias"] + np.float32(math.log(positive / negative))
     method = f"A bag of words into a {shape} network, trained in Keras on {negative + positive:,} reviews."
     part = Part(
         "bag-dense", tensors, SENTIMENTS[:2], {"pairs": manifest.pairs}, Training(method, manifest.data)
     )
+    # Training saw even odds, which adding the true log odds undoes. But a network also memorises the side
+    # that repeats, so with enough data the shift is measured on reviews that it never saw.
+    shift = _unbiased_shift(DenseNetwork(part), data, reserved) if reserved else math.log(positive / negative)
+    tensors["output_bias"] = tensors["output_bias"] + np.float32(shift)
     part.training.metrics = _test(DenseNetwork(part), data)
     return part
+
+
+def _unbiased_shift(network: DenseNetwork, data: Prepared, reserved: float) -> float:
+    """What to add to the logits, so that as many reserved reviews are called bad as are bad."""
+    logits, labels = [], []
+    for shard in data.manifest.train:
+        rows = labelled_vectors(data, shard)
+        rows = rows.slice(0, int(reserved * len(rows)))
+        logits += network.logits(bags_of(rows))[:, POSITIVE].tolist()
+        labels += rows["positive"].to_pylist()
+    return -float(np.quantile(logits, 1 - np.mean(labels)))
 
 
 def _precision(wanted: str) -> str:

@@ -43,7 +43,7 @@ def _gather(blocks: Iterable[tuple[int, bytes]]) -> Iterator[Table]:
 def last_rows(keys: NDArray[np.uint64], positions: NDArray[np.int64]) -> NDArray[np.int64]:
     """For each distinct key, in ascending order, the row with the greatest position."""
     order = np.lexsort((positions, keys))
-    return order[np.diff(keys[order], append=~keys[order[-1:]]) != 0]
+    return order[np.flatnonzero(np.diff(keys[order], append=~keys[order[-1:]]))]
 
 
 class _Merge(AccumulatorParam[dict[Any, Any]]):

@@ -1,6 +1,6 @@
 """`bulk-score`: what `score` gives, from Spark and as Parquet."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -33,9 +33,12 @@ def _arrow_type(kind: Any) -> Any:
         return pa.list_(_arrow_type(kind.item_type))
     if isinstance(kind, inspect.UnionType):
         return _arrow_type(next(each for each in kind.types if not isinstance(each, inspect.NoneType)))
-    return {inspect.StrType: pa.string(), inspect.IntType: pa.int64(), inspect.FloatType: pa.float64()}[
-        type(kind)
-    ]
+    plain: dict[type, str] = {
+        inspect.StrType: "string",
+        inspect.IntType: "int64",
+        inspect.FloatType: "float64",
+    }
+    return pa.type_for_alias(plain[type(kind)])
 
 
 SCORES = pa.schema(
@@ -63,7 +66,7 @@ def bulk_score(
 
 
 def _score(
-    bundle: "Broadcast[tuple[str, Mapping[str, Part]]]",
+    bundle: "Broadcast[tuple[str, dict[str, Part]]]",
     paths: list[str],
     out: str,
     partition: int,

@@ -15,7 +15,7 @@ _DAMPING = 10
 
 def bag_scales(bags: Bags) -> Floats:
     """What each bag's sum is multiplied by, so that a long review is no louder than a short one."""
-    return 1 / np.sqrt((np.diff(bags.offsets) + _DAMPING).astype(np.float32))
+    return np.asarray(1 / np.sqrt(np.diff(bags.offsets) + _DAMPING), np.float32)
 
 
 def capped_counts(bags: Bags) -> NDArray[np.int32]:

@@ -12,7 +12,7 @@ import pytest
 
 from batch.published.batches import bags_of, balanced_batches
 from batch.shards import Prepared
-from models.bundle import read_bundle
+from models.bundle import read_bundle, write_bundle
 from models.loading import load_model
 from reviewpulse.review import Review
 from tests.batch.made_up import TAGGED, json_lines, made_up, write_jsonl
@@ -34,7 +34,7 @@ def test_batches_are_balanced_and_go_through_every_review(prepared):
 
     everything = pq.read_table(prepared.folder / "train")
     good, bad = vectors(everything, True), vectors(everything, False)
-    drawn = pa.concat_tables(islice(balanced_batches(Prepared(str(prepared.folder)), 2, 0), good.total()))
+    drawn = pa.concat_tables(islice(balanced_batches(Prepared(str(prepared.folder)), 2), good.total()))
     assert drawn["positive"].to_pylist() == [False, True] * good.total()
     assert vectors(drawn, True) == good and vectors(drawn, False).keys() == bad.keys()
 
@@ -45,6 +45,20 @@ def test_it_learns_and_its_rates_follow_the_true_prior(trained):
     # Three in four are good, and these say nothing either way. Balanced training alone would give a half.
     silent = [Review("", "", r["text"], r["title"]) for r in made_up(500, seed=1, noise=1)]
     assert load_model(str(folder)).score(silent).probability.mean() == pytest.approx(0.75, abs=0.1)
+
+
+def test_with_enough_data_the_rate_is_set_on_reviews_kept_from_training(prepared, tmp_path, monkeypatch):
+    from batch.published import dense
+
+    monkeypatch.setattr(dense, "_FEWEST_TO_RESERVE", 100)
+    monkeypatch.setattr(dense, "_RESERVED_SHARE", 0.5)
+    recipe = dense.Recipe(16, 8, epochs=1, batch_size=64, precision="float32")
+    part = dense.train_dense(Prepared(str(prepared.folder)), recipe, tmp_path / "checkpoint", math.inf)
+    write_bundle(tmp_path, {"sentiment": part})
+    # Calling every silent review good, which is the likeliest for each, would be 7.5 points too high.
+    rows = made_up(3000, seed=1, noise=0.3)
+    scores = load_model(str(tmp_path)).score([Review("", "", r["text"], r["title"]) for r in rows])
+    assert scores.sentiment.mean() == pytest.approx(np.mean([r["rating"] > 3 for r in rows]), abs=0.04)
 
 
 def test_serving_matches_keras(trained, prepared):
