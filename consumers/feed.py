@@ -29,6 +29,7 @@ _BATCH_BYTES = 4 << 20
 _WAIT_MS = 250
 _COMMIT_SECONDS = 1
 _CLOSE_MS = 3000
+_METADATA_MS = 10_000
 
 _DEFAULTS = {
     # Small polls bound a batch's bytes even when huge records compress to almost nothing.
@@ -82,6 +83,8 @@ class Feed:
             allow_auto_create_topics=False,
         )
         self._consumer.subscribe([settings.topic], listener=_HoldNewPartitions(self._consumer))
+        # kafka-python can lose for good a rejoin that new metadata sets off, so have it before joining.
+        self._consumer.bootstrap(_METADATA_MS, refresh=True)
 
     def take(self) -> Batch:
         """Whatever has arrived, up to a batch, after a short wait for the first record."""

@@ -15,7 +15,7 @@ from consumers.dead_letters import DeadLetterSender, ensure_dead_letter_topic
 from consumers.feed import Feed
 from consumers.lookout import Lookout
 from consumers.sink import Sink
-from consumers.stats import Stats
+from consumers.stats import STUCK_SECONDS, Stats
 from consumers.watcher import TopicWatcher
 from models.scores import Model
 from reviewpulse import kafka
@@ -133,9 +133,16 @@ class Consumer:
         self, feed: Feed, counter: Counter, sink: Sink, watcher: TopicWatcher, lookout: Lookout
     ) -> None:
         next_write, next_progress, reported = 0.0, time.monotonic() + _PROGRESS_SECONDS, self.stats.records
+        busy_at = time.time()
         while not self.stop.is_set():
             batch = feed.take()
-            self.stats.alive_at = time.time()
+            self.stats.alive_at = now = time.time()
+            if batch.backlog:
+                busy_at = now
+            elif now - busy_at > STUCK_SECONDS and (partitions := self.stats.neglected(now)):
+                raise StaleError(
+                    f"Nobody is reading the partitions {partitions}, so this consumer joins again."
+                )
             # An empty batch still checks the checkpoints, which is how an idle consumer notices a rollback.
             if time.monotonic() >= next_write or any(start < stop for start, stop in batch.spans.values()):
                 sink.put(batch, counter.count(batch.records))

@@ -70,6 +70,11 @@ class Stats:
         }
         self.checkpoints, self.looked_at = checkpoints, ends.seen_at
 
+    def neglected(self, now: float) -> list[int]:
+        """Partitions whose records nobody is counting."""
+        lag = self.lag
+        return [p for p, moved_at in self.moved_at.items() if lag.get(p) and now - moved_at > STUCK_SECONDS]
+
     def is_hung(self, now: float) -> bool:
         """Only this is cured by a restart: the consumer retries everything else itself."""
         return now - self.alive_at > _HUNG_SECONDS

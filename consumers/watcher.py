@@ -33,7 +33,7 @@ class TopicWatcher:
     def __init__(self, admin: Any, topic: TopicInfo) -> None:
         self._admin = admin
         self.topic = topic
-        self._replaced: StaleError | None = None
+        self._stale: StaleError | None = None
         self._closed = threading.Event()
         self._ends = self.look(OffsetSpec.LATEST)
         threading.Thread(target=self._watch, name="topic-watcher", daemon=True).start()
@@ -42,9 +42,9 @@ class TopicWatcher:
         return partition_field(self.topic.name, self.topic.id, partition)
 
     def ends(self) -> Look:
-        """Where the partitions ended a moment ago. Raises StaleError once the topic has been deleted."""
-        if self._replaced:
-            raise self._replaced
+        """Where the partitions ended a moment ago. Raises StaleError once the topic is deleted or grows."""
+        if self._stale:
+            raise self._stale
         return self._ends
 
     def look(self, which: Any) -> Look:
@@ -61,6 +61,8 @@ class TopicWatcher:
         current = describe_topic(self._admin, self.topic.name)
         if current is None or current.id != self.topic.id:
             raise StaleError(f"The topic '{self.topic.name}' was deleted; a new one is read from its start.")
+        if current.partitions > self.topic.partitions:
+            raise StaleError(f"The topic '{self.topic.name}' has new partitions.")
         return current
 
     def _watch(self) -> None:
@@ -68,7 +70,7 @@ class TopicWatcher:
             try:
                 self._ends = self.look(OffsetSpec.LATEST)
             except StaleError as error:
-                self._replaced = error
+                self._stale = error
                 return
             except (errors.KafkaError, ReviewPulseError, RuntimeError) as error:
                 if not self._closed.is_set():

@@ -20,7 +20,7 @@ class UnavailableError(ServiceError):
 
 
 class StaleError(UnavailableError):
-    """Redis lost writes or the topic was replaced: what a consumer remembers no longer holds."""
+    """Redis lost writes, or the topic or group changed: what a consumer remembers no longer holds."""
 
 
 class InvalidReviewError(ReviewPulseError):

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from reviewpulse.store.connection import Script
-from reviewpulse.store.falls import PAST_DAYS
+from reviewpulse.store.falls import PAST_DAYS, RECENT_DAYS
 from reviewpulse.store.figures import NOTHING, Figures, figures_in
 from reviewpulse.store.keys import SHOP, Keys
 from reviewpulse.store.labels import LabelTable
@@ -23,7 +23,7 @@ _LEASE_SECONDS = 5
 # Hours are kept for days longer than any window needs them, in case a clock is wrong.
 _HOURS_KEPT = LONGEST_HOURS + 96
 # Alerts must have seen a product's past before it falls, so they look at any with a review this recent.
-_RECENT_HOURS = (PAST_DAYS + 28) * 24
+_RECENT_HOURS = (PAST_DAYS + RECENT_DAYS) * 24
 _NEVER = LAST_BUCKET + 1
 
 

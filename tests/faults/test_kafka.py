@@ -112,6 +112,19 @@ def test_retention_past_the_checkpoint_goes_on_and_marks_the_counts(stack):
     assert json.loads(stack.run("report", "p0-1", "--json").stdout)["incomplete_before"]
 
 
+def test_a_consumer_whose_client_stops_fetching_joins_again(stack, monkeypatch):
+    """kafka-python can lose a rebalance, and then poll for ever without partitions."""
+    for module in ("service", "stats"):
+        monkeypatch.setattr(f"consumers.{module}.STUCK_SECONDS", 2)
+    with monkeypatch.context() as broken:
+        broken.setattr("consumers.feed.Feed._resume", lambda *_: None)
+        send(stack.settings, some_messages(100))
+        with consuming(stack.settings) as consumer:
+            eventually(lambda: consumer.stats.recoveries)
+            broken.undo()
+            assert_exact(stack.settings)
+
+
 def test_a_checkpoint_past_the_end_means_reading_the_partition_again(stack):
     """As after Kafka lost the end of its log, and new records took those offsets."""
     send(stack.settings, some_messages(100))
