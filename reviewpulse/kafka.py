@@ -113,7 +113,13 @@ class _LastFailure(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args or ():
-            if isinstance(argument, Exception) and not isinstance(argument, errors.KafkaTimeoutError):
+            # A broker hangs up after a failed login, and that must not hide the reason.
+            telling = not self.error or not isinstance(argument, errors.RetriableError)
+            if (
+                telling
+                and isinstance(argument, Exception)
+                and not isinstance(argument, errors.KafkaTimeoutError)
+            ):
                 self.error = argument
 
 
