@@ -40,18 +40,22 @@ def run_once(stack: Stack, topic: str, records: int) -> list[float]:
     client.flushall()
     before, started = client.info(), time.monotonic()
     consumer = stack.start("consume", "--until-idle", "--topic", topic, stderr=subprocess.DEVNULL)
-    peak = 0
+    peak, progress = 0, []
     # Read from /proc: a child's own resource usage starts at the size of this large process.
     while not (ended := os.wait4(consumer.pid, os.WNOHANG))[0]:
         lines = Path(f"/proc/{consumer.pid}/status").read_text().splitlines()
         peak = max([peak, *(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))])
-        time.sleep(0.02)
+        counted = sum(map(int, client.hvals(f"{stack.settings.prefix}:checkpoints")))
+        if 0 < counted < records:
+            progress.append((time.monotonic(), counted))
+        time.sleep(0.05)
     seconds, after, (_, status, usage) = time.monotonic() - started, client.info(), ended
     assert status == 0
     assert sum(map(int, client.hvals(f"{stack.settings.prefix}:checkpoints"))) == records
     redis_seconds = sum(after[name] - before[name] for name in ("used_cpu_user", "used_cpu_sys"))
     return [
         records / seconds,
+        (progress[-1][1] - progress[0][1]) / (progress[-1][0] - progress[0][0]),
         1e6 * (usage.ru_utime + usage.ru_stime) / records,
         1e6 * redis_seconds / records,
         peak * 1024 / 1e6,
@@ -75,7 +79,7 @@ def latencies(stack: Stack, reviews: list[dict[str, Any]]) -> list[float]:
                 product = row["product_id"] if sent % 10 else f"probe{sent}"
                 if not sent % 10:
                     waiting[f"{settings.prefix}:{{p:{product}}}:rates"] = time.monotonic()
-                delivery.send(Review(product, str(sent), row["text"], timestamp=int(time.time() * 1000)))
+                delivery.send([Review(product, str(sent), row["text"], timestamp=int(time.time() * 1000))])
                 sent += 1
             for key, rates in zip(list(waiting), client.mget(list(waiting)) if waiting else [], strict=True):
                 if rates:
@@ -101,13 +105,21 @@ def main() -> None:
         for _ in range(arguments.runs):
             for name, own in results.items():
                 own.append(run_once(stack, name, len(reviews)))
-        header = ["Reviews", "A second", "Consumer µs", "Redis µs", "Consumer MB", "Redis bytes"]
+        header = [
+            "Reviews",
+            "A second",
+            "While counting",
+            "Consumer µs",
+            "Redis µs",
+            "Consumer MB",
+            "Redis bytes",
+        ]
         medians = [
             [name, *(f"{statistics.median(c):,.0f}" for c in zip(*own, strict=True))]
             for name, own in results.items()
         ]
         print(
-            f"{len(reviews):,} reviews, medians of {arguments.runs} runs\n{table(header, medians, '<>>>>>')}",
+            f"{len(reviews):,} reviews, medians of {arguments.runs} runs\n{table(header, medians, '<>>>>>>')}",
             flush=True,
         )
         cuts = statistics.quantiles(latencies(stack, reviews), n=100)

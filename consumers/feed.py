@@ -26,14 +26,13 @@ log = logging.getLogger(__name__)
 
 _BATCH_RECORDS = 4096
 _BATCH_BYTES = 4 << 20
+_FEWEST_POLLED, _MOST_POLLED = 16, 1024
 _WAIT_MS = 250
 _COMMIT_SECONDS = 1
 _CLOSE_MS = 3000
 _METADATA_MS = 10_000
 
 _DEFAULTS = {
-    # Small polls bound a batch's bytes even when huge records compress to almost nothing.
-    "max_poll_records": 128,
     "fetch_max_bytes": 8 << 20,
     "session_timeout_ms": 10_000,
     "heartbeat_interval_ms": 1000,
@@ -74,6 +73,7 @@ class Feed:
         self._positions: dict[int, int] = {}
         self._committed: Mapping[int, int] = {}
         self._next_commit = 0.0
+        self._poll_records = _FEWEST_POLLED
         self._consumer = KafkaConsumer(
             **_DEFAULTS | client_config(settings, KafkaConsumer),
             group_id=settings.group,
@@ -102,6 +102,10 @@ class Feed:
                 records += own
                 size += sum(record.serialized_value_size + record.serialized_key_size for record in own)
                 self._positions[place.partition] = own[-1].offset + 1
+        if records:
+            # Each poll costs a trip to the client's thread, but huge records can compress to almost nothing.
+            fitting = _BATCH_BYTES * len(records) // max(size, 1) // 4
+            self._poll_records = min(max(fitting, _FEWEST_POLLED), _MOST_POLLED)
         for partition, start in starts.items():
             if self._positions[partition] == start < ends.get(partition, 0):
                 self._pass_markers(partition)
@@ -111,7 +115,7 @@ class Feed:
 
     def _poll(self, wait_ms: int) -> Mapping[Any, list[Any]]:
         try:
-            polled: Mapping[Any, list[Any]] = self._consumer.poll(wait_ms)
+            polled: Mapping[Any, list[Any]] = self._consumer.poll(wait_ms, self._poll_records)
         except errors.OffsetOutOfRangeError:
             raise StaleError("A partition no longer holds the offset that was to be read next.") from None
         except errors.LogTruncationError:

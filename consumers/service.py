@@ -106,8 +106,10 @@ class Consumer:
         alerts = AlertWatch(settings, client, self._clock)
         lookout = Lookout(writer, refresher, watcher, alerts, self.stats, self._clock, self._until_idle)
         held.callback(lookout.close)
-        with closing(Sink(writer, refresher, labels, dead_letters, watcher, self.stats, self._clock)) as sink:
-            self._count(feed, counter, sink, watcher, lookout)
+        with closing(
+            Sink(counter, writer, refresher, labels, dead_letters, watcher, self.stats, self._clock)
+        ) as sink:
+            self._count(feed, sink, watcher, lookout)
         feed.commit(sink.confirmed, wait=True)
 
     def _find_topic(self, admin: Any) -> kafka.TopicInfo:
@@ -129,9 +131,7 @@ class Consumer:
             if name == topic.name and topic_id != topic.id and writer.skip_lost(field, end, time.time()):
                 log.error("A deleted topic held records that were not counted.", extra={"partition": field})
 
-    def _count(
-        self, feed: Feed, counter: Counter, sink: Sink, watcher: TopicWatcher, lookout: Lookout
-    ) -> None:
+    def _count(self, feed: Feed, sink: Sink, watcher: TopicWatcher, lookout: Lookout) -> None:
         next_write, next_progress, reported = 0.0, time.monotonic() + _PROGRESS_SECONDS, self.stats.records
         busy_at = time.time()
         while not self.stop.is_set():
@@ -145,7 +145,7 @@ class Consumer:
                 )
             # An empty batch still checks the checkpoints, which is how an idle consumer notices a rollback.
             if time.monotonic() >= next_write or any(start < stop for start, stop in batch.spans.values()):
-                sink.put(batch, counter.count(batch.records))
+                sink.put(batch)
                 next_write = time.monotonic() + _IDLE_WRITE_SECONDS
                 self._known_ends |= {watcher.field(p): end for p, end in watcher.ends().offsets.items()}
             feed.commit(sink.confirmed)

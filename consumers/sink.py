@@ -1,12 +1,12 @@
-"""Writes batches to Redis from a thread of its own, so that waiting for Redis overlaps with scoring."""
+"""Scores batches in one thread and writes them in another, so that both overlap with reading Kafka."""
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, Full, Queue
 
-from consumers.counting import Counted
+from consumers.counting import Counted, Counter
 from consumers.dead_letters import DeadLetterSender
 from consumers.feed import Batch
 from consumers.stats import Stats
@@ -19,6 +19,10 @@ _IDLE_SECONDS = 0.5
 _LEASE_WAIT_SECONDS = 0.01
 # During a backlog the same products change again and again, so deriving their rates gets only this share.
 _BACKLOG_SHARE = 0.05
+# But busy products' tallies pile up meanwhile, and summing them takes memory.
+_LONGEST_REFRESH_PAUSE = 2.0
+
+_Work = tuple[Batch, Future[Counted]]
 
 
 class Sink:
@@ -26,6 +30,7 @@ class Sink:
 
     def __init__(
         self,
+        counter: Counter,
         writer: Writer,
         refresher: Refresher,
         labels: LabelTable,
@@ -34,6 +39,8 @@ class Sink:
         stats: Stats,
         clock: Callable[[], float],
     ) -> None:
+        self._counter = counter
+        self._scorer = ThreadPoolExecutor(1, "scorer")
         self._writer = writer
         self._refresher = refresher
         self._labels = labels
@@ -41,7 +48,7 @@ class Sink:
         self._watcher = watcher
         self._stats = stats
         self._clock = clock
-        self._queue: Queue[tuple[Batch, Counted] | None] = Queue(1)
+        self._queue: Queue[_Work | None] = Queue(1)
         self._noted: Look | None = None
         self._next_refresh = 0.0
         self.confirmed: dict[int, int] = {}
@@ -49,15 +56,16 @@ class Sink:
         self._running = thread.submit(self._run)
         thread.shutdown(wait=False)
 
-    def put(self, batch: Batch, counted: Counted) -> None:
-        self._hand_over((batch, counted))
+    def put(self, batch: Batch) -> None:
+        self._hand_over((batch, self._scorer.submit(self._counter.count, batch.records)))
 
     def close(self) -> None:
         """Finish what was put."""
-        self._hand_over(None)
-        self._running.result()
+        with self._scorer:
+            self._hand_over(None)
+            self._running.result()
 
-    def _hand_over(self, work: tuple[Batch, Counted] | None) -> None:
+    def _hand_over(self, work: _Work | None) -> None:
         while not self._running.done():
             with suppress(Full):
                 return self._queue.put(work, timeout=0.1)
@@ -74,11 +82,12 @@ class Sink:
             if work is None:
                 self._refresh()
                 return
-            self._write(*work)
+            batch, counting = work
+            self._write(batch, counting.result())
             wait = _IDLE_SECONDS
-            if not work[0].backlog or time.monotonic() >= self._next_refresh:
+            if not batch.backlog or time.monotonic() >= self._next_refresh:
                 again = self._refresh()
-                wait = wait if work[0].backlog else again
+                wait = wait if batch.backlog else again
 
     def _write(self, batch: Batch, counted: Counted) -> None:
         # 1. Dead letters first: once the checkpoint has passed a record, nobody reads it again.
@@ -103,7 +112,8 @@ class Sink:
         """One round of deriving rates. Returns how long to wait for a batch before the next."""
         started = time.monotonic()
         done = self._refresher.refresh(self._clock())
-        self._next_refresh = started + (time.monotonic() - started) / _BACKLOG_SHARE
+        pause = (time.monotonic() - started) / _BACKLOG_SHARE
+        self._next_refresh = started + min(pause, _LONGEST_REFRESH_PAUSE)
         if not self._refresher.is_due(self._clock()):
             return _IDLE_SECONDS
         return 0.0 if done else _LEASE_WAIT_SECONDS

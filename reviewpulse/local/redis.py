@@ -35,6 +35,8 @@ class RedisServer(Server):
         configuration = self.data_dir / "redis.conf"
         configuration.write_text(
             f'bind {LOOPBACK}\nport {self.port}\nappendonly yes\nsave ""\nmaxmemory-policy noeviction\n'
+            # At the default of 64mb, a backfill has Redis fork and rewrite the file every few seconds.
+            "auto-aof-rewrite-min-size 512mb\n"
             # Otherwise Redis refuses to start on a machine that lacks the locale that we name.
             "locale-collate C\n"
         )

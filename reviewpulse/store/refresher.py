@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import chain
 from typing import Any
@@ -17,7 +18,8 @@ from reviewpulse.store.labels import LabelTable
 from reviewpulse.store.tallies import Integers, Tallies, pack, unpack
 from reviewpulse.windows import LAST_BUCKET, LONGEST_HOURS, Window, bucket_at, bucket_start
 
-_ROUND_PRODUCTS = 1000
+_ROUND_PRODUCTS = 2000
+_PART_PRODUCTS = 250
 _ROUND_BYTES = 2 << 20
 _LEASE_SECONDS = 5
 # Hours are kept for days longer than any window needs them, in case a clock is wrong.
@@ -56,9 +58,34 @@ class Refresher:
         claimed = self._claim(now, token, _LEASE_SECONDS, _ROUND_PRODUCTS, _ROUND_BYTES)
         if not claimed:
             return 0
-        window_names, label_text, ids, names, strings = claimed
+        window_names, ranked, label_text, ids, names, strings = claimed
         self._labels = self._labels.updated(label_text)
         windows = [Window.parse(name) for name in window_names.decode().split(",")]
+
+        def derive(start: int) -> list[Any]:
+            part = slice(start, start + _PART_PRODUCTS)
+            values = self._derive(now, windows, ranked, ids[part], names[part], strings[part])
+            return [now, token, int(part.stop >= len(ids)), *values]
+
+        # Redis writes one part while the next is derived.
+        arguments = derive(0)
+        with ThreadPoolExecutor(1, "publisher") as publisher:
+            for start in range(_PART_PRODUCTS, len(ids), _PART_PRODUCTS):
+                publishing = publisher.submit(self._publish, *arguments)
+                arguments = derive(start)
+                publishing.result()
+        return len(ids) if self._publish(*arguments) else 0
+
+    def _derive(
+        self,
+        now: float,
+        windows: Sequence[Window],
+        ranked: Sequence[int],
+        ids: Sequence[bytes],
+        names: Sequence[bytes | None],
+        strings: Sequence[bytes],
+    ) -> list[Any]:
+        """What publish.lua takes for these products. `ranked` says which windows had a ranking."""
         products = [product.decode() for product in ids]
         tallies, bucket = unpack(strings), bucket_at(now)
 
@@ -73,7 +100,7 @@ class Refresher:
             encode(
                 Rates(
                     product or None,
-                    name and name.decode(),
+                    name.decode() if name else None,
                     as_of,
                     times[expiry],
                     dict(zip(keys, own, strict=True)),
@@ -84,10 +111,12 @@ class Refresher:
         rows = zip(ids, map(len, strings), compacted, rates, expiries, strict=True)
         recent = np.unique(tallies.owner[tallies.bucket > bucket - _RECENT_HOURS]).tolist()
         commands = [["SADD", self._keys.changed, *(ids[owner] for owner in recent)]]
-        for window, own in zip(keys, figures, strict=True):
-            commands += self._ranking_commands(window, products, own)
-        arguments: Any = chain(*rows, *([len(command), *command] for command in commands if len(command) > 2))
-        return len(ids) if self._publish(now, token, len(ids), *arguments) else 0
+        for window, own, has_ranking in zip(keys, figures, ranked, strict=True):
+            # Old reviews leave most windows empty, and then there is nothing to add or remove.
+            if has_ranking or any(each is not NOTHING for each in own):
+                commands += self._ranking_commands(window, products, own)
+        counted = ([len(command), *command] for command in commands if len(command) > 2)
+        return [len(ids), *chain(*rows, *counted)]
 
     def _ranking_commands(
         self, window: str, products: Sequence[str], figures: Sequence[Figures]

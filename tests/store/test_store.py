@@ -79,6 +79,13 @@ def test_a_short_ranking_sees_changes_that_are_not_derived_yet(rig):
     assert [row.product_id for row in best] == ["p1", "p57", "p56"]
 
 
+def test_a_round_of_many_parts_reaches_every_product(rig):
+    rig.send(*(review(1, product=f"p{number}") for number in range(2300)))
+    rig.refresh()
+    assert rig.client.zcard(f"{rig.prefix}:best:24h") == 2300
+    assert all(rig.rates(f"p{number}")["windows"]["7d"]["positive"] == 1 for number in range(2300))
+
+
 def test_rates_say_until_when_they_hold_and_then_roll(rig):
     rig.send(review(1, timestamp="2026-03-10T05:59:00"))
     rig.refresh()

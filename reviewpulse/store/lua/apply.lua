@@ -1,6 +1,7 @@
 -- Counts one batch. ARGV: the time, the label table, how many steps, 4 values a step, then 5 values a change.
 local now, known_labels = ARGV[1], ARGV[2]
 local first_change = 4 + 4 * ARGV[3]
+local struct, unpack, ARGV = struct, unpack, ARGV
 local VERSION_BYTES, LARGE_BYTES = 16, 262144
 
 local function is_newer(entry, old)
@@ -22,6 +23,11 @@ local function drop_quotes(key, review)
   end
 end
 
+local places_of = setmetatable({}, {__index = function(known, label)
+  known[label] = {label .. 'a', label .. 'b', label .. 'c'}
+  return known[label]
+end})
+
 -- Each label has three places. A quote takes an empty one, or the oldest if that is no newer.
 local function keep_quotes(key, review, tally, quotes)
   local bucket, position = struct.unpack('<I3', tally), 1
@@ -29,7 +35,7 @@ local function keep_quotes(key, review, tally, quotes)
   while position <= #quotes do
     local label, text
     label, text, position = struct.unpack('<c2Hc0', quotes, position)
-    local places = {label .. 'a', label .. 'b', label .. 'c'}
+    local places = places_of[label]
     local held, chosen, oldest = call('HMGET', key, unpack(places)), nil, bucket + 1
     for i = 1, 3 do
       local age = held[i] and struct.unpack('<I3', held[i]) or -1

@@ -14,4 +14,6 @@ for i, product in ipairs(waiting) do
   room = room - #strings[i]
   if room < 0 and i > 1 then break end
 end
-return {windows, call('GET', labels), ids, call('HMGET', names, unpack(ids)), strings}
+local ranked = {}
+for window in windows:gmatch('[^,]+') do ranked[#ranked + 1] = call('EXISTS', prefix .. 'best:' .. window) end
+return {windows, ranked, call('GET', labels), ids, call('HMGET', names, unpack(ids)), strings}

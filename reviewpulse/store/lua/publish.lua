@@ -1,10 +1,10 @@
--- Writes one round of derived values and gives the lease back. ARGV: the time, the lease's token, how many
--- products, 5 values a product, then plain commands, each after its length.
-local now, token = ARGV[1], ARGV[2]
-local first_command = 4 + 5 * ARGV[3]
+-- Writes a part of a round's derived values; the last part gives the lease back. ARGV: the time, the lease's
+-- token, 1 if last, how many products, 5 values a product, then plain commands, each after its length.
+local now, token, last = unpack(ARGV, 1, 3)
+local first_command = 5 + 5 * ARGV[4]
 if call('HGET', meta, 'lease') ~= token then return 0 end
 
-for i = 4, first_command - 1, 5 do
+for i = 5, first_command - 1, 5 do
   local product, size_read, compacted, rates, expiry = unpack(ARGV, i, i + 4)
   local counts = key_of(product, 'counts')
   -- Others only append while the lease is held, so what they added is the string's tail.
@@ -31,5 +31,5 @@ while i <= #ARGV do
   call(unpack(ARGV, i + 1, i + ARGV[i]))
   i = i + ARGV[i] + 1
 end
-call('HDEL', meta, 'lease', 'lease_until')
+if last == '1' then call('HDEL', meta, 'lease', 'lease_until') end
 return 1
