@@ -119,7 +119,9 @@ def main() -> None:
             for name, own in results.items()
         ]
         print(
-            f"{len(reviews):,} reviews, medians of {arguments.runs} runs\n{table(header, medians, '<>>>>>>')}",
+            f"{len(reviews):,} reviews, medians of {arguments.runs} runs",
+            table(header, medians, "<>>>>>>"),
+            sep="\n",
             flush=True,
         )
         cuts = statistics.quantiles(latencies(stack, reviews), n=100)
