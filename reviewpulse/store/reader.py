@@ -7,13 +7,12 @@ from itertools import islice
 from typing import Any, Literal
 
 import msgspec
-import numpy as np
 
 from reviewpulse.store.figures import Figures, figures_in
 from reviewpulse.store.keys import SHOP, Keys, check_layout
 from reviewpulse.store.labels import LabelTable
 from reviewpulse.store.tallies import Cells, unpack
-from reviewpulse.windows import LAST_BUCKET, Window, bucket_at, day_of
+from reviewpulse.windows import Window, bucket_at, day_of
 
 Order = Literal["best", "worst"]
 
@@ -78,15 +77,6 @@ class Reader:
         """For each span, each product's figures."""
         cells, labels = self._cells(product_ids)
         return figures_in(cells, len(product_ids), spans, labels.labels)
-
-    def daily(self, product_id: str, span: tuple[int, int] = (24, LAST_BUCKET)) -> dict[date, Figures]:
-        """Each day in the span that has a review, oldest first."""
-        cells, labels = self._cells([product_id])
-        cells = cells.where((cells.bucket >= max(span[0], 24)) & (cells.bucket <= span[1]))
-        days, owner = np.unique(cells.bucket // 24 * 24, return_inverse=True)
-        by_day = Cells(owner, cells.bucket, cells.label, cells.count)
-        [figures] = figures_in(by_day, len(days), [span], labels.labels)
-        return {day_of(day): own for day, own in zip(days.tolist(), figures, strict=True) if own.reviews}
 
     def _cells(self, product_ids: Sequence[str]) -> tuple[Cells, LabelTable]:
         counts = [self._keys.of(product, "counts") for product in product_ids]

@@ -105,7 +105,11 @@ def test_rates_say_until_when_they_hold_and_then_roll(rig):
 def test_daily_history_holds_late_reviews_in_their_own_day(rig):
     rig.send(review(1), review(2, "bad.", timestamp="2019-12-31T23:59:59Z"), review(3, timestamp=None))
     rig.refresh()
-    days = {day: (own.positive, own.negative) for day, own in rig.reader.daily("p").items()}
+    dates = [date(2019, 1, 1) + timedelta(days=number) for number in range(3000)]
+    figures = rig.reader.figures(["p"], map(Window.parse("1d").span_as_of, dates))
+    days = {
+        day: (own.positive, own.negative) for day, [own] in zip(dates, figures, strict=True) if own.reviews
+    }
     assert days == {date(2019, 12, 31): (0, 1), date(2026, 3, 10): (1, 0)}
 
 
