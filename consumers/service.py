@@ -5,7 +5,7 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -122,9 +122,12 @@ class Consumer:
         kafka.require_group(admin, self._settings.group)
         return topic
 
+    def _learn_ends(self, offsets: Iterable[tuple[str, int]]) -> None:
+        for field, offset in offsets:
+            self._known_ends[field] = max(offset, self._known_ends.get(field, 0))
+
     def _retire_deleted_topics(self, writer: Writer, watcher: TopicWatcher) -> None:
-        for field, end in writer.ends().items():
-            self._known_ends[field] = max(end, self._known_ends.get(field, 0))
+        self._learn_ends([*writer.ends().items(), *writer.checkpoints().items()])
         topic = watcher.topic
         for field, end in self._known_ends.items():
             name, topic_id, _ = field.split("/")
@@ -145,9 +148,11 @@ class Consumer:
                 )
             # An empty batch still checks the checkpoints, which is how an idle consumer notices a rollback.
             if time.monotonic() >= next_write or any(start < stop for start, stop in batch.spans.values()):
+                # The watcher's last look can be older than the batch, and the topic gone before its next.
+                self._learn_ends((watcher.field(p), stop) for p, (_, stop) in batch.spans.items())
                 sink.put(batch)
+                self._learn_ends((watcher.field(p), end) for p, end in watcher.ends().offsets.items())
                 next_write = time.monotonic() + _IDLE_WRITE_SECONDS
-                self._known_ends |= {watcher.field(p): end for p, end in watcher.ends().offsets.items()}
             feed.commit(sink.confirmed)
             if lookout.has_ended() and not batch.backlog:
                 return
