@@ -6,10 +6,11 @@ from typing import Any, Literal
 
 import msgspec
 
-from batch.storage import absolute, filesystem, find_inputs, is_remote, open_file
+from batch.storage import find_inputs
 from reviewpulse.errors import UsageError
 from reviewpulse.files import BadRow, ReadOptions, read_reviews
 from reviewpulse.review import Review
+from reviewpulse.storage import absolute, filesystem, is_remote, open_file
 
 MANIFEST = "manifest.json"
 VOCABULARY = "vocabulary.parquet"

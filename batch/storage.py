@@ -1,4 +1,4 @@
-"""Paths on local disk or S3, treated alike."""
+"""The input files and output folders of batch jobs, on local disk or S3."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -6,51 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from glob import escape
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-import fsspec
-
-from reviewpulse.errors import ServiceError, UsageError, require_extra
+from reviewpulse.errors import UsageError
 from reviewpulse.files.sources import find_sources
+from reviewpulse.storage import absolute, filesystem, is_remote
 
 _MARKER = "_reviewpulse"
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
-
-
-def is_remote(path: str) -> bool:
-    return "://" in path
-
-
-def absolute(path: str) -> str:
-    """The path as another process or machine would have to name it."""
-    if not is_remote(path := path.removeprefix("file://")):
-        return str(Path(path).expanduser().resolve())
-    scheme, _, rest = path.partition("://")
-    if scheme not in ("s3", "s3a") or not rest.strip("/"):
-        raise UsageError(f"{path} is neither a local path nor s3://BUCKET/KEY.")
-    require_extra("spark", "s3fs")
-    return f"s3://{rest.rstrip('/')}"
-
-
-@contextmanager
-def filesystem(path: str) -> Iterator[Any]:
-    """The fsspec filesystem of an `absolute` path. What S3's client raises becomes a sentence."""
-    if not is_remote(path):
-        yield fsspec.filesystem("file", auto_mkdir=True)
-        return
-    from botocore.exceptions import BotoCoreError, ClientError
-
-    try:
-        # Executors write where the driver has listed, so a listing can't be kept.
-        yield fsspec.filesystem("s3", use_listings_cache=False)
-    except (BotoCoreError, ClientError, OSError) as error:
-        raise ServiceError(f"Can't use {path}: {str(error).rstrip('.')}.") from None
-
-
-@contextmanager
-def open_file(path: str, mode: str = "rb") -> Iterator[Any]:
-    with filesystem(path) as files, files.open(path, mode) as file:
-        yield file
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ _FLAGS: dict[str, tuple[Any, str, str, str]] = {
     "redis": (str, "--redis", "URL", "The Redis server. [default: redis://127.0.0.1:16379]"),
     "prefix": (str, "--prefix", "TEXT", "What every Redis key starts with. [default: reviewpulse]"),
     "windows": (str, "--windows", "LIST", "Windows to keep current. [default: 24h,7d,30d,90d,all]"),
-    "model": (str, "--model", "MODEL", "A shipped model's name, or a bundle folder. [default: fast]"),
+    "model": (str, "--model", "MODEL", "A shipped model, a bundle folder or a registry. [default: fast]"),
     "config": (Path, "--config", "FILE", "A TOML file of settings. [default: ./reviewpulse.toml]"),
 }
 

@@ -33,9 +33,10 @@ def bulk_score(
 
     from batch.spark import scoring
     from batch.spark.session import spark_context
-    from batch.storage import absolute, check_output, find_inputs
+    from batch.storage import check_output, find_inputs
     from models.loading import load_model
     from reviewpulse.files.tally import SOME_ROWS_REFUSED
+    from reviewpulse.storage import absolute
 
     inputs, out, model = find_inputs(data), absolute(out), load_model(settings.model)
     check_output(out, scoring.JOB, inputs)

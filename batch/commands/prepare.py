@@ -39,8 +39,9 @@ def prepare(
 
     from batch.spark import prepare as job
     from batch.spark.session import spark_context
-    from batch.storage import absolute, check_output, find_inputs
+    from batch.storage import check_output, find_inputs
     from reviewpulse.files.tally import SOME_ROWS_REFUSED
+    from reviewpulse.storage import absolute
 
     inputs, out = find_inputs(data), absolute(out)
     check_output(out, job.JOB, inputs)

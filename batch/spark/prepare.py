@@ -14,7 +14,7 @@ from pyspark import RDD, Broadcast, SparkContext
 from batch.shards import MANIFEST, VOCABULARY, Shard, ShardManifest
 from batch.spark.exchange import Notes, each_table, last_rows, shuffle
 from batch.spark.reading import Reading, partitions_for
-from batch.storage import Input, check_shared, clear_output, filesystem, open_file
+from batch.storage import Input, check_shared, clear_output
 from batch.tables import (
     NO_LABEL,
     REVIEWS,
@@ -32,6 +32,7 @@ from models.manifest import FORMAT
 from models.parts.lexicon import Lexicon
 from reviewpulse.errors import UsageError
 from reviewpulse.files import ReadOptions
+from reviewpulse.storage import filesystem, open_file
 
 JOB = "prepare"
 DROPPED = ("replaced", "deleted", "no_text", "three_stars", "no_label", "duplicate")

@@ -12,12 +12,13 @@ import numpy as np
 from pyspark import RDD, SparkContext
 
 from batch.spark.exchange import Notes
-from batch.storage import Input, open_file
+from batch.storage import Input
 from batch.tables import Table, review_tables
 from reviewpulse.errors import UsageError
 from reviewpulse.files import BadRow, ReadOptions, read_reviews
 from reviewpulse.files.tally import counted, say
 from reviewpulse.review import Review
+from reviewpulse.storage import open_file
 
 # A task holds one partition in memory, and needs several times this.
 _PARTITION_BYTES = 48_000_000

@@ -12,13 +12,14 @@ from pyspark import Broadcast, SparkContext
 
 from batch.spark.exchange import shuffle
 from batch.spark.reading import ROW_BITS, Reading, partitions_for
-from batch.storage import Input, check_shared, clear_output, filesystem, open_file
+from batch.storage import Input, check_shared, clear_output
 from batch.tables import Table
 from models.manifest import Part
 from models.output import ScoredReview, describe
 from models.pipeline import Pipeline
 from reviewpulse.files import ReadOptions
 from reviewpulse.review import Review
+from reviewpulse.storage import filesystem, open_file
 
 JOB = "bulk-score"
 _BATCH_REVIEWS = 5000
