@@ -1,7 +1,7 @@
 """The parts that a model is made of: what each role must do, and how the manifest records it."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 import numpy as np
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 # Raise this whenever the same tensors would give other scores, as after a change to the tokeniser.
 FORMAT = 1
 MANIFEST = "manifest.json"
+# What a part may have beside its tensors.
+GRAPH, TOKENIZER = PART_FILES = ("encoder.onnx", "tokenizer.json")
 ROLES = ("boundaries", "language", "sentiment", "topic", "aspects")
 
 
@@ -49,6 +51,14 @@ class Classifier(Protocol):
         """A review's rows must not depend on its batch, to the last bit: so no BLAS."""
 
 
+@runtime_checkable
+class SecondOpinion(Protocol):
+    """A sentiment classifier that has a slower, better way to judge whole reviews."""
+
+    def reconsider(self, passages: "Passages", logits: NDArray[np.float32], known: NDArray[np.bool_]) -> None:
+        """Correct the reviews' logits in place. Only `known` reviews are worth the time."""
+
+
 class Training(msgspec.Struct, omit_defaults=True):
     """Where a part came from, for the model card. `data` holds names and credits, never paths."""
 
@@ -66,6 +76,7 @@ class Part:
     labels: tuple[str, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
     training: Training = field(default_factory=Training)
+    files: dict[str, bytes] = field(default_factory=dict)
 
     def tensor(self, name: str, dtype: type[np.generic], *shape: int | None) -> NDArray[Any]:
         """The tensor, checked, since compiled code trusts its shape. None allows any length."""
@@ -81,11 +92,14 @@ class Part:
 
 
 class Entry(msgspec.Struct, omit_defaults=True):
+    """`sha256` is the tensors' checksum, and `files` has those of the part's other files."""
+
     kind: str
     sha256: str
     labels: tuple[str, ...] = ()
     options: dict[str, Any] = {}
     training: Training = msgspec.field(default_factory=Training)
+    files: dict[str, str] = {}
 
 
 class Manifest(msgspec.Struct):

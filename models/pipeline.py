@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.compiling import compiled
-from models.manifest import Classifier, LanguageCheck, Part, Splitter
+from models.manifest import Classifier, LanguageCheck, Part, SecondOpinion, Splitter
 from models.parts.kinds import KINDS
 from models.scores import MAX_ASPECTS, NEGATIVE, NEUTRAL, NO_TOPIC, POSITIVE, SENTIMENTS, UNSCORED, Scores
 from models.text.clauses import cut_clauses
@@ -48,6 +48,8 @@ class Pipeline:
         self.classifiers: dict[str, Classifier] = {
             role: serve_part(role, parts[role]) for role in ("sentiment", "topic", "aspects")
         }
+        sentiment = self.classifiers["sentiment"]
+        self._second_opinion = sentiment if isinstance(sentiment, SecondOpinion) else None
 
     def split(self, tokens: Tokens) -> Passages:
         return Passages(tokens, self.splitter.split(tokens))
@@ -61,6 +63,8 @@ class Pipeline:
         known = self.language.knows(passages) & (np.diff(passages.review_sentences) > 0)
         known_sentences = known[passages.sentence_review]
         sentiment, topic, aspects = (part.classify(passages) for part in self.classifiers.values())
+        if self._second_opinion:
+            self._second_opinion.reconsider(passages, sentiment.reviews, known)
         masks = _masks(aspects.sentences) * known_sentences
         return Scores(
             *_decide(sentiment.reviews[:, :NEUTRAL], topic.reviews, known),

@@ -14,11 +14,27 @@ from reviewpulse.files.flags import Files, with_read_options
 if TYPE_CHECKING:
     from batch.fast.labelled import Sentence
     from models.manifest import Part
+    from reviewpulse.files.tally import Tally
+    from reviewpulse.review import Review
 
 app = typer.Typer()
 
+
+def _pinned(spec: str) -> str:
+    """A registry can move on during a long run."""
+    from models.loading import pinned_bundle
+
+    return pinned_bundle(spec)
+
+
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to save the bundle.")]
-Base = Annotated[str, typer.Option("--base", metavar="MODEL", help="Supplies the parts that aren't trained.")]
+Base = Annotated[
+    str,
+    typer.Option("--base", metavar="MODEL", callback=_pinned, help="Supplies the parts that aren't trained."),
+]
+Dev = Annotated[
+    list[str] | None, typer.Option(metavar="FILE", help="Reviews to calibrate on. [default: a tenth of FILE]")
+]
 Sentences = Annotated[
     list[str] | None, typer.Option(metavar="FILE", help="Sentences labelled with sentiment and aspects.")
 ]
@@ -34,11 +50,11 @@ def fast(
     files: Files,
     out: Out,
     reading: ReadOptions,
-    dev: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILE", help="Reviews to calibrate on. [default: a tenth of FILE]"),
-    ] = None,
+    dev: Dev = None,
     sentences: Sentences = None,
+    teacher: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="An `accurate` model, to label more sentences.")
+    ] = None,
     base: Base = "fast",
     credits: Credits = None,
 ) -> None:
@@ -46,16 +62,16 @@ def fast(
     require_extra("train", "keras", "sklearn")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     from batch.fast.recipe import train_fast
-    from batch.shards import read_split
+    from batch.fast.teacher import taught_sentences
     from models.loading import load_model
-    from reviewpulse.files.tally import Tally
 
-    lines = _begin(out, base, credits)
-    labelled, tally = _sentences(sentences), Tally()
-    reviews = list(tally.reviews(read_split(files, "train", reading)))
-    held_out = list(tally.reviews(read_split(dev, "test", reading))) if dev else []
-    parts = train_fast(reviews, held_out, labelled, load_model(base).splitter, _names(files))
-    _finish(out, parts, base, lines)
+    lines = begin(out, base, credits)
+    labelled = _sentences(sentences)
+    reviews, held_out, tally = read_training(files, dev, reading)
+    if teacher:
+        labelled += taught_sentences(reviews, load_model(teacher))
+    parts = train_fast(reviews, held_out, labelled, load_model(base).splitter, file_names(files))
+    finish(out, parts, base, lines)
     tally.finish()
 
 
@@ -73,8 +89,10 @@ def boundaries(
     from batch.fast.boundaries import train_boundaries
     from batch.fast.labelled import Paragraph, read_records
 
-    lines = _begin(out, base, credits)
-    _finish(out, {"boundaries": train_boundaries(read_records(files, Paragraph), _names(files))}, base, lines)
+    lines = begin(out, base, credits)
+    finish(
+        out, {"boundaries": train_boundaries(read_records(files, Paragraph), file_names(files))}, base, lines
+    )
 
 
 @app.command()
@@ -93,15 +111,15 @@ def aspects(
     from batch.fast.aspects import read_aspects, train_aspects
     from models.bundle import read_bundle
 
-    lines = _begin(out, base, credits)
+    lines = begin(out, base, credits)
     kept = None if only else read_bundle(base)[1]["aspects"]
     part = train_aspects(
-        read_aspects(file), _sentences(sentences), _names([file.name, *(sentences or ())]), kept
+        read_aspects(file), _sentences(sentences), file_names([file.name, *(sentences or ())]), kept
     )
-    _finish(out, {"aspects": part}, base, lines)
+    finish(out, {"aspects": part}, base, lines)
 
 
-def _begin(out: Path, base: str, credits: Path | None) -> dict[str, list[str]]:
+def begin(out: Path, base: str, credits: Path | None) -> dict[str, list[str]]:
     """Find what mistakes can be found before training. Returns the credits by role."""
     import msgspec
 
@@ -117,7 +135,19 @@ def _begin(out: Path, base: str, credits: Path | None) -> dict[str, list[str]]:
         raise UsageError(f"Can't read the credits in {credits}: {error}.") from None
 
 
-def _finish(out: Path, parts: dict[str, "Part"], base: str, credits: dict[str, list[str]]) -> None:
+def read_training(
+    files: list[str], dev: list[str] | None, reading: ReadOptions
+) -> tuple[list["Review"], list["Review"], "Tally"]:
+    """The reviews to learn from, and those to calibrate on."""
+    from batch.shards import read_split
+    from reviewpulse.files.tally import Tally
+
+    tally = Tally()
+    reviews = list(tally.reviews(read_split(files, "train", reading)))
+    return reviews, list(tally.reviews(read_split(dev, "test", reading))) if dev else [], tally
+
+
+def finish(out: Path, parts: dict[str, "Part"], base: str, credits: dict[str, list[str]]) -> None:
     from models.bundle import write_bundle
     from reviewpulse.files.tally import say
 
@@ -134,5 +164,5 @@ def _sentences(paths: list[str] | None) -> list["Sentence"]:
     return read_records(paths or [], Sentence)
 
 
-def _names(paths: list[str]) -> list[str]:
+def file_names(paths: list[str]) -> list[str]:
     return [Path(path).name for path in paths]

@@ -48,6 +48,11 @@ def sentence_corpus(texts: Sequence[str]) -> Corpus:
     return make_corpus([Review("", "", text) for text in texts], None)
 
 
+def polarity(reviews: Sequence[Review]) -> NDArray[np.int64]:
+    """1 above 3 stars, 0 below, and -1 for 3 stars or none."""
+    return np.array([-1 if r.rating is None or r.rating == 3 else r.rating > 3 for r in reviews], np.int64)
+
+
 def offsets_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
 

@@ -26,13 +26,17 @@ class Mention(msgspec.Struct):
 
 
 class Sentence(msgspec.Struct):
-    """A `label_source` of no_annotation marks a neutral label that only means that no opinion was marked."""
+    """A `label_source` of no_annotation marks a neutral label that only means that no opinion was marked.
+
+    `positive` is a teacher's probability, in place of a label.
+    """
 
     text: str
     label: Literal["pos", "neg", "neu", "mixed"] | None = None
     aspects: list[Mention] | None = None
     source: str = ""
     label_source: str = ""
+    positive: float | None = None
 
     @property
     def rejoined(self) -> str:

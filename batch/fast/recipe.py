@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from batch.fast.corpus import make_corpus
+from batch.fast.corpus import make_corpus, polarity
 from batch.fast.labelled import Sentence
 from batch.fast.language import train_language
 from batch.fast.seeds import EMOJI, seed_reviews, seed_sentences
@@ -32,18 +31,7 @@ def train_fast(
     data: list[str],
 ) -> dict[str, Part]:
     """Sentiment, and where the reviews allow, topics and the language check, by role."""
-    reviews = [review for review in reviews if review.text.strip() or review.title.strip()]
-    positive = _polarity(reviews)
-    if min(np.sum(positive == 0), np.sum(positive == 1)) < FEWEST_OF_EACH:
-        raise UsageError(
-            f"Training needs at least {FEWEST_OF_EACH} reviews with text rated above 3 stars and as many "
-            f"below. There are {np.sum(positive == 1):,} and {np.sum(positive == 0):,}."
-        )
-    if not np.any(_polarity(held_out) >= 0):
-        rated = np.random.default_rng(0).permutation(np.flatnonzero(positive >= 0))
-        aside = set(rated[: min(len(rated) // 10, 10_000)].tolist())
-        held_out = [reviews[number] for number in sorted(aside)]
-        reviews = [review for number, review in enumerate(reviews) if number not in aside]
+    reviews, held_out = set_aside(reviews, held_out)
     reviews += seed_reviews() * min(len(reviews) // _REVIEWS_PER_SEED_COPY, _MOST_SEED_COPIES)
     corpus = make_corpus(reviews, splitter)
     if not len(corpus.ngrams):
@@ -57,12 +45,24 @@ def train_fast(
     if topics := train_topics(reviews, corpus, data):
         parts["topic"] = topics
     say(f"Training sentiment on {len(reviews):,} reviews.")
-    sentiment = train_sentiment(corpus, _polarity(reviews), [*sentences, *seed_sentences()], data)
+    sentiment = train_sentiment(corpus, polarity(reviews), [*sentences, *seed_sentences()], data)
     tokens = tokenise_reviews(held_out)
-    parts["sentiment"] = calibrate(sentiment, Passages(tokens, splitter.split(tokens)), _polarity(held_out))
+    parts["sentiment"] = calibrate(sentiment, Passages(tokens, splitter.split(tokens)), polarity(held_out))
     return parts
 
 
-def _polarity(reviews: Sequence[Review]) -> NDArray[np.int64]:
-    """1 above 3 stars, 0 below, and -1 for 3 stars or none."""
-    return np.array([-1 if r.rating is None or r.rating == 3 else r.rating > 3 for r in reviews], np.int64)
+def set_aside(reviews: Sequence[Review], held_out: Sequence[Review]) -> tuple[list[Review], Sequence[Review]]:
+    """The reviews that have text, and those to calibrate on: a tenth of them, if `held_out` has no rating."""
+    reviews = [review for review in reviews if review.text.strip() or review.title.strip()]
+    positive = polarity(reviews)
+    if min(np.sum(positive == 0), np.sum(positive == 1)) < FEWEST_OF_EACH:
+        raise UsageError(
+            f"Training needs at least {FEWEST_OF_EACH} reviews with text rated above 3 stars and as many "
+            f"below. There are {np.sum(positive == 1):,} and {np.sum(positive == 0):,}."
+        )
+    if not np.any(polarity(held_out) >= 0):
+        rated = np.random.default_rng(0).permutation(np.flatnonzero(positive >= 0))
+        aside = set(rated[: min(len(rated) // 10, 10_000)].tolist())
+        held_out = [reviews[number] for number in sorted(aside)]
+        reviews = [review for number, review in enumerate(reviews) if number not in aside]
+    return reviews, held_out

@@ -25,6 +25,8 @@ _LABELS = {"neg": NEGATIVE, "pos": POSITIVE, "neu": NEUTRAL}
 _UNMARKED_WEIGHT = 0.3
 # Labelled sets are poorer in neutral sentences than reviews are.
 _NEUTRAL_LIFT = 0.2
+# With fewer reviews of either kind, the weights that training gave are the better guess.
+FEWEST_TO_WEIGH = 50
 
 
 def train_sentiment(
@@ -38,6 +40,8 @@ def train_sentiment(
     for row, sentence in zip(targets, sentences, strict=True):
         if sentence.label in _LABELS:
             row[_LABELS[sentence.label]] = _UNMARKED_WEIGHT if sentence.label_source == "no_annotation" else 1
+        elif sentence.positive is not None:
+            row[[NEGATIVE, POSITIVE]] = 1 - sentence.positive, sentence.positive
     sums = NgramTable(Part("", table, (), options), 1).sum(labelled.ngrams, labelled.sentence_tokens)[:, 0]
     linear = (sums / np.sqrt(np.diff(labelled.sentence_tokens) + SENTENCE_DAMPING)).astype(np.float32)
     targets = targets[np.diff(labelled.review_sentences) > 0]
@@ -55,17 +59,23 @@ def calibrate(part: Part, held_out: Passages, positive: NDArray[np.int64]) -> Pa
     network, linear, _ = NgramNetwork(part).evidence(held_out)
     evidence, true = np.column_stack([network, linear])[positive >= 0], positive[positive >= 0]
     options = part.options
-    # With few errors to learn from, the weights that training gave are the better guess.
-    if min(np.sum(true == 0), np.sum(true == 1)) >= 50:
-        fitted = LogisticRegression().fit(evidence, true)
-        lean = fitted.decision_function(evidence)
-        bias = fitted.intercept_[0] - np.quantile(lean, np.mean(true == 0))
-        weights = dict(zip(("network", "linear", "bias"), (*fitted.coef_[0], bias), strict=True))
-        options = options | {name: round(float(weight), 4) for name, weight in weights.items()}
+    if min(np.sum(true == 0), np.sum(true == 1)) >= FEWEST_TO_WEIGH:
+        options = options | weigh(("network", "linear", "bias"), evidence, true, np.mean(true == 0))
     right = (evidence @ [options["network"], options["linear"]] + options["bias"] >= 0) == true
     metrics = {"calibration reviews": len(true), "their accuracy, %": round(100 * float(right.mean()), 2)}
     training = Training(part.training.method, part.training.data, metrics)
     return replace(part, options=options, training=training)
+
+
+def weigh(
+    names: Sequence[str], evidence: NDArray[Any], true: NDArray[np.int64], negative_share: float
+) -> dict[str, float]:
+    """A weight for each column of `evidence`, then the bias that calls that share of the rows negative."""
+    fitted = LogisticRegression().fit(evidence, true)
+    bias = fitted.intercept_[0] - np.quantile(
+        fitted.decision_function(evidence), np.clip(negative_share, 0, 1)
+    )
+    return {name: round(float(value), 4) for name, value in zip(names, (*fitted.coef_[0], bias), strict=True)}
 
 
 def _train_linear(corpus: Corpus, positive: NDArray[np.int64]) -> dict[str, NDArray[Any]]:

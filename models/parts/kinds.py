@@ -10,6 +10,7 @@ KINDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "word-evidence": ("models.parts.language:WordEvidence", ("language",)),
     "ngram-linear": ("models.parts.linear:NgramLinear", _CLASSIFIER),
     "ngram-network": ("models.parts.network:NgramNetwork", ("sentiment",)),
+    "encoder-cascade": ("models.parts.cascade:EncoderCascade", ("sentiment",)),
     "bag-dense": ("models.parts.dense:DenseNetwork", ("sentiment",)),
     "naive-bayes": ("models.parts.bayes:NaiveBayes", ("sentiment", "topic")),
     "boundary-forest": ("models.parts.forest:ForestSplitter", ("boundaries",)),
