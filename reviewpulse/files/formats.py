@@ -60,6 +60,10 @@ def open_tables(source: Source, options: ReadOptions) -> list[Table]:
 
 
 def _detect_encoding(sample: bytes) -> str:
+    # chardet rules UTF-8 out at its first broken byte, and every whole accent would then be garbled.
+    text = codecs.utf_8_decode(sample, "replace", len(sample) < _ENCODING_SAMPLE_BYTES)[0]
+    if "\0" not in text and 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+        return "utf-8"
     import chardet
 
     found = chardet.detect(sample, max_bytes=_ENCODING_SAMPLE_BYTES, include_encodings=_ENCODINGS)["encoding"]
