@@ -1,6 +1,6 @@
 """From records to ledger changes: decode, score, and tally each review's labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +18,10 @@ from reviewpulse.wire import Codec
 
 _STAR_TENTHS = range(10, 51)
 # Scoring can take a hundred times a text's size in memory, if its sentences are tiny.
-_SCORED_BYTES = 1 << 20
+_SCORED_CHARACTERS = 3 << 18
+
+Decoded = tuple[Review, Any]
+"""A review, and something with its record's `timestamp`, `partition` and `offset`."""
 
 
 @dataclass
@@ -47,32 +50,43 @@ def labels_of(model: Model) -> list[Label]:
     return [label for group in _label_groups(model).values() for label in group]
 
 
+def decoded(codec: Codec, records: Iterable[Any], refusals: list[Refusal]) -> Iterator[Decoded]:
+    """The records that are reviews. The others are added to `refusals`."""
+    decode = codec.decode
+    for record in records:
+        try:
+            yield decode(record.key, record.value, record.timestamp), record
+        except InvalidReviewError as error:
+            refusals.append(Refusal(record, str(error)))
+
+
 class Counter:
     def __init__(self, codec: Codec, model: Model, labels: LabelTable) -> None:
         self._codec = codec
-        self._model = model
+        self.model = model
+        self.labels = labels
         self._ids = {
             name: np.array([labels.ids[label] for label in group], np.int64)
             for name, group in _label_groups(model).items()
         }
 
     def count(self, records: Sequence[Any]) -> Counted:
-        counted, decode = Counted(), self._codec.decode
-        reviews, origins, size = [], [], 0
-        for record in records:
-            try:
-                review = decode(record.key, record.value, record.timestamp)
-            except InvalidReviewError as error:
-                counted.refusals.append(Refusal(record, str(error)))
-                continue
+        refusals: list[Refusal] = []
+        counted = self.count_decoded(decoded(self._codec, records, refusals))
+        counted.refusals = refusals
+        return counted
+
+    def count_decoded(self, pairs: Iterable[Decoded]) -> Counted:
+        counted, reviews, origins, size = Counted(), [], [], 0
+        for review, record in pairs:
             if review.deleted:
                 entry = ledger_entry(record.timestamp, record.partition, record.offset, b"")
                 counted.changes.append((review.product_id, review.review_id, entry, "", b""))
                 continue
             reviews.append(review)
             origins.append(record)
-            size += len(record.value)
-            if size > _SCORED_BYTES:
+            size += len(review.text) + len(review.title)
+            if size > _SCORED_CHARACTERS:
                 self._score(reviews, origins, counted)
                 reviews, origins, size = [], [], 0
         if reviews:
@@ -80,7 +94,7 @@ class Counter:
         return counted
 
     def _score(self, reviews: Sequence[Review], origins: Sequence[Any], counted: Counted) -> None:
-        scores = self._model.score(reviews)
+        scores = self.model.score(reviews)
         stars = np.array([review.rating or 0 for review in reviews], np.float64)
         tallies, quotes = self._tally(reviews, scores, stars)
         counted.changes += [
@@ -107,7 +121,7 @@ class Counter:
         owner = np.repeat(everyone, np.diff(scores.sentence_offsets))
         tone = scores.sentence_sentiment.astype(np.int64)
         scored, rated = np.flatnonzero(tone != UNSCORED), np.flatnonzero(stars)
-        mentions, verdicts = _mentions(scores, len(self._model.aspects))
+        mentions, verdicts = _mentions(scores, len(self.model.aspects))
         mention_labels = ids["aspects"][verdicts]
         wholes = (scores.topic.astype(np.int64) + 1) * len(SENTIMENTS) + scores.sentiment
 

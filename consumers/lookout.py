@@ -11,6 +11,7 @@ from consumers.alerts import AlertWatch
 from consumers.stats import Stats
 from consumers.watcher import TopicWatcher
 from reviewpulse.store.refresher import Refresher
+from reviewpulse.store.roll import Roll
 from reviewpulse.store.writer import Writer
 
 _PERIOD_SECONDS = 1.0
@@ -26,6 +27,7 @@ class Lookout:
         refresher: Refresher,
         watcher: TopicWatcher,
         alerts: AlertWatch,
+        roll: Roll,
         stats: Stats,
         clock: Callable[[], float],
         until_idle: bool,
@@ -34,6 +36,7 @@ class Lookout:
         self._refresher = refresher
         self._watcher = watcher
         self._alerts = alerts
+        self._roll = roll
         self._stats = stats
         self._clock = clock
         self._until_idle = until_idle
@@ -50,6 +53,7 @@ class Lookout:
     def _run(self) -> None:
         caught_up_at, more_alerts = None, False
         while not self._closed.wait(_EAGER_SECONDS if self._until_idle or more_alerts else _PERIOD_SECONDS):
+            self._roll.attend(self._stats.model)
             caught_up = self._is_caught_up()
             # Under steady traffic something is always due, so wait only for what was due on catching up.
             caught_up_at = (caught_up_at or self._clock()) if caught_up else None

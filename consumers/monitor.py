@@ -47,6 +47,11 @@ class _Metrics(Collector):
         for version in {own.model for own in workers}:
             model.add_metric([version], 1)
         yield model
+        yield GaugeMetricFamily(
+            "reviewpulse_model_refused",
+            "1 while the registry or its current model can't be used, and another model scores.",
+            any(own.model_refused for own in workers),
+        )
 
         counts = [sum(own.latency_counts[index] for own in workers) for index in range(len(LATENCY_BOUNDS))]
         yield HistogramMetricFamily(

@@ -5,6 +5,7 @@ import logging
 import random
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from typing import Any
@@ -18,12 +19,15 @@ from consumers.sink import Sink
 from consumers.stats import STUCK_SECONDS, Stats
 from consumers.watcher import TopicWatcher
 from models.scores import Model
+from models.serving import Served
 from reviewpulse import kafka
 from reviewpulse.errors import ServiceError, StaleError, UnavailableError
 from reviewpulse.settings import Settings
 from reviewpulse.store import connection
 from reviewpulse.store.keys import Keys
+from reviewpulse.store.labels import TooManyLabelsError
 from reviewpulse.store.refresher import Refresher
+from reviewpulse.store.roll import Roll
 from reviewpulse.store.writer import Writer
 from reviewpulse.wire import Codec
 
@@ -41,17 +45,21 @@ class Consumer:
     def __init__(
         self,
         settings: Settings,
-        model: Model,
+        served: Served,
         *,
         until_idle: bool = False,
         replacement: bool = False,
         stop: threading.Event | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self.stats = Stats(model.version, time.time())
+        self.stats = Stats(served.model.version, time.time())
         self.stop = stop or threading.Event()
         self._settings = settings
-        self._model = model
+        self._codec = Codec(settings.fields)
+        self._served = served
+        self._model = served.model
+        self._refused: Model | None = None
+        self._id = uuid.uuid4().hex
         self._until_idle = until_idle
         self._clock = clock
         self._started = replacement
@@ -102,14 +110,17 @@ class Consumer:
 
         feed = held.enter_context(closing(Feed(settings, watcher, writer)))
         dead_letters = held.enter_context(closing(DeadLetterSender(settings, topic)))
-        counter = Counter(Codec(settings.fields), self._model, labels)
+        counter = Counter(self._codec, self._model, labels)
+        roll = Roll(client, keys, self._id, settings.fields)
+        roll.attend(self._model.version)
         alerts = AlertWatch(settings, client, self._clock)
-        lookout = Lookout(writer, refresher, watcher, alerts, self.stats, self._clock, self._until_idle)
-        held.callback(lookout.close)
-        with closing(
-            Sink(counter, writer, refresher, labels, dead_letters, watcher, self.stats, self._clock)
-        ) as sink:
-            self._count(feed, sink, watcher, lookout)
+        lookout = Lookout(writer, refresher, watcher, alerts, roll, self.stats, self._clock, self._until_idle)
+        with (
+            closing(lookout),
+            closing(Sink(writer, refresher, dead_letters, watcher, self.stats, self._clock)) as sink,
+        ):
+            self._count(feed, sink, counter, writer, watcher, lookout)
+        roll.leave()
         feed.commit(sink.confirmed, wait=True)
 
     def _find_topic(self, admin: Any) -> kafka.TopicInfo:
@@ -134,7 +145,28 @@ class Consumer:
             if name == topic.name and topic_id != topic.id and writer.skip_lost(field, end, time.time()):
                 log.error("A deleted topic held records that were not counted.", extra={"partition": field})
 
-    def _count(self, feed: Feed, sink: Sink, watcher: TopicWatcher, lookout: Lookout) -> None:
+    def _follow(self, counter: Counter, writer: Writer) -> Counter:
+        """The counter for the next batch. Those under way keep their own model and labels."""
+        model = self._served.model
+        if model is not self._model and model is not self._refused:
+            try:
+                counter = Counter(self._codec, model, writer.add_labels(labels_of(model)))
+                self._model, self._refused = model, None
+            except TooManyLabelsError as error:
+                self._refused = model
+                log.error(str(error), extra={"refused": model.version, "model": self._model.version})
+        self.stats.model_refused = bool(self._served.problem) or model is self._refused
+        return counter
+
+    def _count(
+        self,
+        feed: Feed,
+        sink: Sink,
+        counter: Counter,
+        writer: Writer,
+        watcher: TopicWatcher,
+        lookout: Lookout,
+    ) -> None:
         next_write, next_progress, reported = 0.0, time.monotonic() + _PROGRESS_SECONDS, self.stats.records
         busy_at = time.time()
         while not self.stop.is_set():
@@ -150,7 +182,7 @@ class Consumer:
             if time.monotonic() >= next_write or any(start < stop for start, stop in batch.spans.values()):
                 # The watcher's last look can be older than the batch, and the topic gone before its next.
                 self._learn_ends((watcher.field(p), stop) for p, (_, stop) in batch.spans.items())
-                sink.put(batch)
+                sink.put(batch, counter := self._follow(counter, writer))
                 self._learn_ends((watcher.field(p), end) for p, end in watcher.ends().offsets.items())
                 next_write = time.monotonic() + _IDLE_WRITE_SECONDS
             feed.commit(sink.confirmed)

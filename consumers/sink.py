@@ -11,7 +11,6 @@ from consumers.dead_letters import DeadLetterSender
 from consumers.feed import Batch
 from consumers.stats import Stats
 from consumers.watcher import Look, TopicWatcher
-from reviewpulse.store.labels import LabelTable
 from reviewpulse.store.refresher import Refresher
 from reviewpulse.store.writer import Step, Writer
 
@@ -22,7 +21,7 @@ _BACKLOG_SHARE = 0.05
 # But busy products' tallies pile up meanwhile, and summing them takes memory.
 _LONGEST_REFRESH_PAUSE = 2.0
 
-_Work = tuple[Batch, Future[Counted]]
+_Work = tuple[Batch, Counter, Future[Counted]]
 
 
 class Sink:
@@ -30,20 +29,16 @@ class Sink:
 
     def __init__(
         self,
-        counter: Counter,
         writer: Writer,
         refresher: Refresher,
-        labels: LabelTable,
         dead_letters: DeadLetterSender,
         watcher: TopicWatcher,
         stats: Stats,
         clock: Callable[[], float],
     ) -> None:
-        self._counter = counter
         self._scorer = ThreadPoolExecutor(1, "scorer")
         self._writer = writer
         self._refresher = refresher
-        self._labels = labels
         self._dead_letters = dead_letters
         self._watcher = watcher
         self._stats = stats
@@ -56,8 +51,8 @@ class Sink:
         self._running = thread.submit(self._run)
         thread.shutdown(wait=False)
 
-    def put(self, batch: Batch) -> None:
-        self._hand_over((batch, self._scorer.submit(self._counter.count, batch.records)))
+    def put(self, batch: Batch, counter: Counter) -> None:
+        self._hand_over((batch, counter, self._scorer.submit(counter.count, batch.records)))
 
     def close(self) -> None:
         """Finish what was put."""
@@ -82,14 +77,14 @@ class Sink:
             if work is None:
                 self._refresh()
                 return
-            batch, counting = work
-            self._write(batch, counting.result())
+            batch, counter, counting = work
+            self._write(batch, counter, counting.result())
             wait = _IDLE_SECONDS
             if not batch.backlog or time.monotonic() >= self._next_refresh:
                 again = self._refresh()
                 wait = wait if batch.backlog else again
 
-    def _write(self, batch: Batch, counted: Counted) -> None:
+    def _write(self, batch: Batch, counter: Counter, counted: Counted) -> None:
         # 1. Dead letters first: once the checkpoint has passed a record, nobody reads it again.
         self._dead_letters.send(counted.refusals)
         refused: dict[int, list[int]] = {partition: [] for partition in batch.spans}
@@ -98,7 +93,7 @@ class Sink:
 
         # 2. Ledger, counts and checkpoints, in one atomic step.
         steps = {self._watcher.field(p): Step(*span, refused[p]) for p, span in batch.spans.items()}
-        self._writer.apply(counted.changes, steps, self._labels, self._clock())
+        self._writer.apply(counted.changes, steps, counter.labels, self._clock())
         self.confirmed = {partition: stop for partition, (_, stop) in batch.spans.items()}
 
         # 3. What only informs people.
@@ -106,6 +101,7 @@ class Sink:
         if ends is not self._noted and ends.offsets:
             self._writer.note_ends({self._watcher.field(p): end for p, end in ends.offsets.items()})
             self._noted = ends
+        self._stats.model = counter.model.version
         self._stats.note_batch(batch.records, counted, time.time())
 
     def _refresh(self) -> float:

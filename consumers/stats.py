@@ -31,6 +31,7 @@ class Stats:
     written_at: float = 0.0
     looked_at: float = 0.0
     failure: str | None = "starting"
+    model_refused: bool = False
     records: int = 0
     dead_letters: int = 0
     unscored: int = 0

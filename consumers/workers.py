@@ -7,20 +7,22 @@ import multiprocessing
 import signal
 import threading
 import time
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
 
 from consumers.logs import start_logging
 from consumers.service import Consumer
 from consumers.stats import Stats
-from models.loading import load_model
+from models.serving import serving
 from reviewpulse.errors import ReviewPulseError, ServiceError
 from reviewpulse.settings import Settings
 
 log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 1
+_REGISTRY_PAUSE_SECONDS = 5
 _M_ARENA_MAX = -8
 
 
@@ -36,37 +38,50 @@ def run(job: Job, workers: int, metrics_host: str, metrics_port: int | None) -> 
     start_logging(job.verbose)
     # Several workers keep their numbers here through their reports; a single one shares its own.
     stats: dict[int, Stats] = {}
-    serving: AbstractContextManager[None] = nullcontext()
+    monitor: AbstractContextManager[None] = nullcontext()
     if metrics_port:
         from consumers.monitor import monitoring
 
-        serving = monitoring(
+        monitor = monitoring(
             metrics_host, metrics_port, lambda: list(stats.values()) or [Stats("", time.time())]
         )
-    with serving:
+    with monitor:
         if workers == 1:
-            consumer = _prepare(job)
-            stats[0] = consumer.stats
-            consumer.run()
+            with _prepared(job) as consumer:
+                stats[0] = consumer.stats
+                consumer.run()
         else:
             _supervise(job, workers, stats)
     totals = {name: sum(getattr(own, name) for own in stats.values()) for name in ("records", "dead_letters")}
     log.info("Stopped.", extra=totals)
 
 
-def _prepare(job: Job) -> Consumer:
+@contextmanager
+def _prepared(job: Job) -> Iterator[Consumer]:
     stop = _stop_on_signals()
     # glibc gives each thread a heap and seldom shrinks it. Under the GIL, one for all is as fast.
     with suppress(AttributeError):
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-    model = load_model(job.settings.model)
-    consumer = Consumer(
-        job.settings, model, until_idle=job.until_idle, replacement=job.replacement, stop=stop
-    )
-    # Each batch makes thousands of short-lived tuples and no cycles; collecting that often is pure cost.
+    with ExitStack() as held:
+        while True:
+            try:
+                served = held.enter_context(serving(job.settings.model))
+                break
+            except ServiceError as error:
+                # The other workers go on without S3, and one that fails would stop them all.
+                if not job.replacement or stop.wait(_REGISTRY_PAUSE_SECONDS):
+                    raise
+                log.error(str(error))
+        collect_seldom()
+        yield Consumer(
+            job.settings, served, until_idle=job.until_idle, replacement=job.replacement, stop=stop
+        )
+
+
+def collect_seldom() -> None:
+    """Each batch makes thousands of short-lived tuples and no cycles; collecting that often is pure cost."""
     gc.freeze()
     gc.set_threshold(200_000)
-    return consumer
 
 
 def _stop_on_signals() -> threading.Event:
@@ -138,14 +153,14 @@ def _for_worker(job: Job, index: int) -> Job:
 def _work(job: Job, parent: Connection) -> None:
     start_logging(job.verbose)
     try:
-        consumer = _prepare(job)
-        reporter = threading.Thread(target=_report, args=(consumer, parent))
-        reporter.start()
-        try:
-            consumer.run()
-        finally:
-            consumer.stop.set()
-            reporter.join()
+        with _prepared(job) as consumer:
+            reporter = threading.Thread(target=_report, args=(consumer, parent))
+            reporter.start()
+            try:
+                consumer.run()
+            finally:
+                consumer.stop.set()
+                reporter.join()
         last: Stats | ReviewPulseError = consumer.stats
     except ReviewPulseError as error:
         last = error

@@ -18,7 +18,7 @@ from dashboard.scoring import scoring_routes
 from dashboard.shop import Shop
 from dashboard.status import status_routes
 from dashboard.submitting import submitting_routes
-from models.scores import Model
+from models.serving import Served
 from reviewpulse.errors import ReviewPulseError, ServiceError
 from reviewpulse.settings import Settings
 from reviewpulse.store.connection import connect, explained
@@ -34,19 +34,19 @@ class _Application(FastAPI):
         return document | {"security": [{}, {"token": []}]}
 
 
-def make_app(settings: Settings, model: Model) -> FastAPI:
+def make_app(settings: Settings, served: Served) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another site.
     app = _Application(title="reviewpulse", version=version("reviewpulse"), docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=settings.token)
     shop = Shop(connect(settings.redis), Keys(settings.prefix))
     reads = (routes(shop) for routes in (figure_routes, list_routes, status_routes, export_routes))
-    for routes in (*reads, scoring_routes(model), submitting_routes(settings)):
+    for routes in (*reads, scoring_routes(served), submitting_routes(settings)):
         app.include_router(routes, prefix="/v1")
 
     @app.get("/healthz")
     async def health() -> Response:
         """200 while the server runs. It asks nothing of Kafka or Redis."""
-        return reply({"status": "ok", "model": model.version})
+        return reply({"status": "ok", "model": served.model.version, "model_refused": bool(served.problem)})
 
     @app.exception_handler(RedisError)
     @app.exception_handler(ReviewPulseError)

@@ -12,6 +12,7 @@ from dashboard.lane import Lane
 from dashboard.replies import documented, read_body, reply
 from models.output import ScoredReview, describe
 from models.scores import Model
+from models.serving import Served
 from reviewpulse.review import MAX_CHARACTERS, Review
 from reviewpulse.store.figures import wilson_interval
 
@@ -38,20 +39,21 @@ class Scored(msgspec.Struct, Generic[_Result]):
     results: list[_Result]
 
 
-def scoring_routes(model: Model) -> APIRouter:
+def scoring_routes(served: Served) -> APIRouter:
     routes, lane = APIRouter(), Lane(threads=1)
 
-    def score_part(reviews: Sequence[Review]) -> list[tuple[str, msgspec.Raw]]:
+    def score_part(model: Model, reviews: Sequence[Review]) -> list[tuple[str, msgspec.Raw]]:
         results = describe(model, reviews, model.score(reviews))
         return [(result.sentiment, msgspec.Raw(msgspec.json.encode(result))) for result in results]
 
     @routes.post("/score", **documented(Scored[ScoredReview], takes=Texts))
     async def score(request: Request) -> Response:
         """Score texts and their sentences. Nothing is stored, and neither Kafka nor Redis is needed."""
-        results = []
+        # One model scores all of a request.
+        results, model = [], served.model
         with lane.place():
             for part in _parts((await read_body(request, Texts)).texts):
-                results += await lane.run(partial(score_part, part))
+                results += await lane.run(partial(score_part, model, part))
         counts = Counter(sentiment for sentiment, _ in results)
         good, bad = counts["positive"], counts["negative"]
         rate, interval = (good / (good + bad), wilson_interval(good, bad)) if good + bad else (None, None)

@@ -1,15 +1,15 @@
 """Runs the application on one address."""
 
 import gc
+import logging
 import socket
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import uvicorn
 
 from dashboard.guard import is_loopback
 from reviewpulse.errors import UsageError
-from reviewpulse.review import Review
 from reviewpulse.settings import Settings
 
 _SHORTEST_TOKEN = 16
@@ -24,15 +24,16 @@ def run(settings: Settings, host: str, port: int) -> None:
         )
     if token and (len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable())):
         raise UsageError(f"A token has at least {_SHORTEST_TOKEN} ASCII characters. {_MAKE_TOKEN}")
-    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+    with _listen(host, port) as listener, suppress(KeyboardInterrupt), ExitStack() as held:
         # These take seconds to import, which a wrong address or token shouldn't have to wait for.
         from dashboard.app import make_app
-        from models.loading import load_model
+        from models.serving import serving
 
-        model = load_model(settings.model)
-        model.score([Review("", "", "The first call compiles the model's code.")])
+        model_log = logging.getLogger("models")
+        model_log.addHandler(logging.StreamHandler())
+        model_log.setLevel(logging.INFO)
         config = uvicorn.Config(
-            make_app(settings, model),
+            make_app(settings, held.enter_context(serving(settings.model))),
             log_level="warning",
             server_header=False,
             ws="none",

@@ -28,6 +28,7 @@ class Overview(Status):
 
     reviews: int
     undated: int
+    models: dict[str, int]
     first_day: date | None
     last_day: date | None
     today: date
@@ -59,6 +60,7 @@ def status_routes(shop: Shop) -> APIRouter:
                 **msgspec.structs.asdict(state),
                 reviews=int(volume.sum()),
                 undated=int(volume[0]),
+                models=shop.reader.models(),
                 first_day=day_of(dated[0] * 24) if dated else None,
                 last_day=day_of(dated[-1] * 24) if dated else None,
                 today=day_of(today * 24),

@@ -9,6 +9,9 @@ from models.bundle import SHIPPED, find_bundle, read_bundle
 from models.manifest import MANIFEST
 from models.pipeline import Pipeline
 from reviewpulse.errors import UsageError
+from reviewpulse.review import Review
+
+_SAMPLE = Review("", "", "The battery is awful, but I love the look. It came on time.", "Good value")
 
 
 def is_registry(spec: str) -> bool:
@@ -18,9 +21,9 @@ def is_registry(spec: str) -> bool:
     folder = Path(spec).expanduser()
     if not folder.is_dir() or (folder / MANIFEST).exists() or ("/" not in spec and (SHIPPED / spec).is_dir()):
         return False
-    # A new volume holds lost+found.
+    # A new volume holds lost+found, and `retrain` can leave its notes before there is a bundle.
     names = {path.name for path in folder.glob("[!.]*")} - {"lost+found"}
-    return not names or "bundles" in names
+    return names <= {"retraining"} or "bundles" in names
 
 
 def load_model(spec: str) -> Pipeline:
@@ -42,6 +45,12 @@ def pinned_bundle(spec: str) -> str:
     registry, folder = Registry(spec), tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return str(registry.fetch(registry.current(), Path(folder)))
+
+
+def warmed_up(model: Pipeline) -> Pipeline:
+    """The first review compiles the model's code, which no batch should wait for."""
+    model.score([_SAMPLE])
+    return model
 
 
 def load_bundle(spec: str) -> Pipeline:

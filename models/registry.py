@@ -21,20 +21,18 @@ from typing import Any, Literal
 import msgspec
 
 from models.bundle import find_bundle, read_bundle
-from models.loading import is_registry, load_bundle
+from models.loading import is_registry, load_bundle, warmed_up
 from models.manifest import MANIFEST
 from models.pipeline import Pipeline
 from reviewpulse.errors import UsageError
-from reviewpulse.review import Review
 from reviewpulse.storage import absolute, filesystem, is_remote, write_whole
 
 log = logging.getLogger(__name__)
 
 # What a registry serves until its first promotion.
 DEFAULT = "fast"
-_VERSION = re.compile(r"[0-9a-f]{12}")
+VERSION = re.compile(r"[0-9a-f]{12}")
 _POINTER = re.compile(r"\d{8}\.json")
-_SAMPLE = Review("", "", "The battery is awful, but I love the look. It came on time.", "Good value")
 
 
 class MovedError(UsageError):
@@ -64,12 +62,15 @@ class Registry:
     def __init__(self, location: str) -> None:
         """A local folder need not exist yet."""
         self.location = absolute(location)
+        self.is_remote = is_remote(self.location)
         if not is_registry(self.location) and Path(self.location).exists():
             raise UsageError(f"{location} is not a registry. Give a registry, or a new or empty folder.")
 
-    def pointer(self) -> Pointer:
+    def pointer(self, *, warn: bool = False) -> Pointer:
         names = [name for name in self._list("pointers") if _POINTER.fullmatch(name)]
         if not names:
+            if warn:
+                log.warning("Nothing has been promoted in %s, so the model is '%s'.", self.location, DEFAULT)
             return Pointer(0, _default_version())
         path = f"{self.location}/pointers/{max(names)}"
         with filesystem(path) as files:
@@ -81,17 +82,15 @@ class Registry:
         return msgspec.structs.replace(pointer, number=int(max(names).removesuffix(".json")))
 
     def current(self) -> str:
-        if not (pointer := self.pointer()).number:
-            log.warning("Nothing has been promoted in %s, so the model is '%s'.", self.location, DEFAULT)
-        return pointer.version
+        return self.pointer(warn=True).version
 
     def holds(self, version: str) -> bool:
-        return bool(_VERSION.fullmatch(version)) and MANIFEST in self._list(f"bundles/{version}")
+        return bool(VERSION.fullmatch(version)) and MANIFEST in self._list(f"bundles/{version}")
 
     def bundles(self) -> list[Listed]:
         """The newest first."""
         pointer, found = self.pointer(), []
-        for version in filter(_VERSION.fullmatch, self._list("bundles")):
+        for version in filter(VERSION.fullmatch, self._list("bundles")):
             if MANIFEST in (names := self._list(f"bundles/{version}")):
                 details, path = names[MANIFEST], self._path(version)
                 added = details.get("LastModified") or datetime.fromtimestamp(details["mtime"], UTC)
@@ -171,9 +170,10 @@ class Registry:
             with suppress(FileNotFoundError):
                 listing = files.ls(f"{self.location}/{folder}", detail=True)
                 return {details["name"].rpartition("/")[2]: details for details in listing}
-            if is_remote(self.location):
+            if self.is_remote:
                 # S3 has no empty folders, but a missing bucket must not pass for a new registry.
-                files.call_s3("list_objects_v2", **_first_key(files, self.location))
+                bucket, prefix, _ = files.split_path(f"{self.location}/{folder}")
+                files.call_s3("list_objects_v2", Bucket=bucket, Prefix=f"{prefix}/", MaxKeys=1)
         return {}
 
     def _is_sound(self, version: str) -> bool:
@@ -187,7 +187,7 @@ class Registry:
             if version != _default_version():
                 raise UsageError(f"{self.location} holds no model {version}.")
             yield find_bundle(DEFAULT)
-        elif is_remote(self.location):
+        elif self.is_remote:
             with tempfile.TemporaryDirectory() as folder:
                 self._copy(version, Path(folder))
                 yield Path(folder)
@@ -206,18 +206,11 @@ class Registry:
                     (folder / name).write_bytes(files.cat_file(f"{source}/{name}"))
 
 
-def _first_key(files: Any, location: str) -> dict[str, Any]:
-    bucket, prefix, _ = files.split_path(location)
-    return {"Bucket": bucket, "Prefix": f"{prefix}/".lstrip("/"), "MaxKeys": 1}
-
-
 def _tried(folder: Path, version: str | None = None) -> Pipeline:
     model = load_bundle(str(folder.absolute()))
     if version not in (None, model.version):
         raise UsageError(f"Can't use the model {version}: its manifest has been changed.")
-    # This also compiles whatever it needs, before a batch has to wait for that.
-    model.score([_SAMPLE])
-    return model
+    return warmed_up(model)
 
 
 @cache

@@ -110,6 +110,8 @@ def _warnings(report: Report) -> list[str]:
         warnings.append(
             f"Records that were not valid reviews: {report.dead_letters:,}. See: reviewpulse dead-letters"
         )
-    if len(report.shop.models) > 1:
-        warnings.append(f"These counts mix models: {printable(', '.join(sorted(report.shop.models)))}.")
+    if report.mixed_models:
+        shares = ", ".join(f"{model} ({count:,})" for model, count in sorted(report.shop.models.items()))
+        cure = "A rescore is under way." if report.rescoring else "See: reviewpulse rescore"
+        warnings.append(f"The counts mix models: {printable(shares)}. That alone can move a rate. {cure}")
     return warnings

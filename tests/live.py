@@ -13,6 +13,7 @@ from kafka import KafkaConsumer, TopicPartition
 
 from consumers.service import Consumer
 from models.loading import load_model
+from models.serving import Served
 from reviewpulse.errors import ServiceError
 from reviewpulse.kafka import Producer, client_config, connect_admin, describe_topic, ensure_topic, explained
 from reviewpulse.review import Review
@@ -151,9 +152,10 @@ def wait_until_counted(settings, seconds=PATIENCE_SECONDS):
     eventually(is_counted)
 
 
-def assert_exact(settings, records=None):
+def assert_exact(settings, records=None, model=None):
     """Wait for the consumers, then compare all that Redis holds with a recount of the topic."""
-    rows = score_rows(shipped_model(), last_reviews(records_in(settings) if records is None else records))
+    reviews = last_reviews(records_in(settings) if records is None else records)
+    rows = score_rows(model or shipped_model(), reviews)
     assert rows
     wait_until_counted(settings)
     # The windows move on the hour, and the check must not straddle that.
@@ -166,9 +168,9 @@ def assert_exact(settings, records=None):
 
 
 @contextmanager
-def consuming(settings, **options):
+def consuming(settings, served=None, **options):
     """A consumer in a thread of this process, which spares each test the start-up of a new one."""
-    consumer = Consumer(settings, shipped_model(), stop=threading.Event(), **options)
+    consumer = Consumer(settings, served or Served(shipped_model()), stop=threading.Event(), **options)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(consumer.run)
         try:
@@ -179,7 +181,7 @@ def consuming(settings, **options):
 
 
 def consume_until_idle(settings):
-    consumer = Consumer(settings, shipped_model(), until_idle=True)
+    consumer = Consumer(settings, Served(shipped_model()), until_idle=True)
     timer = threading.Timer(PATIENCE_SECONDS, consumer.stop.set)
     timer.start()
     try:

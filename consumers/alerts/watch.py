@@ -33,8 +33,10 @@ class AlertWatch:
     def check(self, caught_up: bool) -> bool:
         """Do about a tenth of a second's work at most. Returns whether a call soon would have more to do.
 
-        Nothing is judged during a backlog, when the counts hold only some of the reviews.
+        Nothing is judged during a backlog, when the counts hold only some of the reviews, or during a
+        rescore, when a product's past is split between two models.
         """
+        caught_up = caught_up and not self._store.is_rescoring(self._clock())
         deadline = time.monotonic() + _CHECK_SECONDS
         products, notices = self._store.waiting(self._clock())
         while caught_up and products and time.monotonic() < deadline and self._look():

@@ -87,9 +87,6 @@ export function summaryPanel(asked, status, seen) {
     () => get("rates", asked),
     (figures) => {
       const [{ mean_stars }, complaint] = [figures, mainComplaint(figures)];
-      const models = Object.entries(figures.models).map(
-        ([model, own]) => `${model} (${count(own, "review")})`,
-      );
       seen?.(figures);
       return [
         h(
@@ -135,11 +132,6 @@ export function summaryPanel(asked, status, seen) {
           h(
             "p.notice",
             `Only ${count(scored(figures), "scored review")} in this period: too few to judge. Try a longer window.`,
-          ),
-        models.length > 1 &&
-          h(
-            "p.notice",
-            `These counts mix models: ${models.join(", ")}. Falls are only looked for within one model.`,
           ),
       ];
     },

@@ -96,9 +96,13 @@ function drawState() {
   const { lag, dead_letters, consumed_at, incomplete_before, undated } = status;
   const moment = (iso) => `${date(iso)}, ${iso.slice(11, 16)} UTC`;
   const silent = consumed_at && Date.now() - Date.parse(consumed_at) > SILENT_MS;
+  const models = Object.entries(status.models).map(([model, own]) => `${model} (${count(own, "review")})`);
+  const cure = status.rescoring ? "A rescore is under way." : "To use one for all, run: reviewpulse rescore";
   const notices = [
     incomplete_before &&
       `The counts are incomplete: Kafka no longer held some records. They are whole for what was published from ${moment(incomplete_before)} on.`,
+    models.length > 1 &&
+      `The counts mix models: ${models.join(", ")}. That alone can move a rate. ${cure}`,
     silent && `No consumer has run since ${moment(consumed_at)}, so newer reviews are not counted.`,
     lag >= 1000 && `Counting is under way, with about ${count(lag, "record")} to go.`,
     undated && period().window !== "all" && `“All” also has ${count(undated, "review")} without a date.`,

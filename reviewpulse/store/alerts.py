@@ -11,6 +11,7 @@ import msgspec
 from reviewpulse.store.connection import Script
 from reviewpulse.store.falls import Fall
 from reviewpulse.store.keys import SHOP, Keys
+from reviewpulse.store.reader import is_rescoring
 
 Origin = Literal["live", "history"]
 
@@ -108,6 +109,9 @@ class AlertStore:
         pipeline.zcount(self._queue, "-inf", now).zcount(self._outbox, "-inf", now)
         changed, queued, notices = pipeline.execute()
         return bool(changed or queued), bool(notices)
+
+    def is_rescoring(self, now: float) -> bool:
+        return is_rescoring(self._client.hget(self._keys.meta, "rescoring_at"), now)
 
     def claim(self, now: float) -> tuple[str, list[str]]:
         """A lease's token and some products to look at; none while another watch holds the lease."""

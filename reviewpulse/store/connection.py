@@ -111,11 +111,11 @@ def check_server(client: Any) -> None:
 
 
 class Script:
-    """One of the files in lua/. The shebang makes a full Redis refuse it whole, before its first write."""
+    """Files in lua/, joined. The shebang makes a full Redis refuse it whole, before its first write."""
 
-    def __init__(self, client: Any, keys: Keys, name: str, *, flags: str = "") -> None:
-        common, body = ((files(__package__) / "lua" / f"{n}.lua").read_text() for n in ("common", name))
-        self._run = client.register_script(f"#!lua flags={flags}\n{common}\n{body}")
+    def __init__(self, client: Any, keys: Keys, *names: str, flags: str = "") -> None:
+        parts = [(files(__package__) / "lua" / f"{name}.lua").read_text() for name in ("common", *names)]
+        self._run = client.register_script("\n".join([f"#!lua flags={flags}", *parts]))
         self._meta = [keys.meta]
 
     def __call__(self, *arguments: str | bytes | float) -> Any:

@@ -9,6 +9,10 @@ from reviewpulse.errors import ServiceError
 from reviewpulse.store.tallies import MAX_LABELS
 
 
+class TooManyLabelsError(ServiceError):
+    """The table is full, so a model with new labels can't be used."""
+
+
 class Label(NamedTuple):
     """A thing that is counted. The name of `reviews` is their topic, and of `stars` the rating."""
 
@@ -31,7 +35,9 @@ class LabelTable:
     def including(self, labels: Iterable[Label]) -> "LabelTable":
         new = [label for label in dict.fromkeys(labels) if label not in self.ids]
         if len(self.labels) + len(new) > MAX_LABELS:
-            raise ServiceError(f"One prefix can hold {MAX_LABELS:,} labels, and this model would pass that.")
+            raise TooManyLabelsError(
+                f"One prefix can hold {MAX_LABELS:,} labels, and this model would pass that."
+            )
         return LabelTable(self.text + msgspec.json.Encoder().encode_lines(new))
 
     def updated(self, text: bytes | None) -> "LabelTable":

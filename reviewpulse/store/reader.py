@@ -1,6 +1,7 @@
 """Reading Redis. Figures come from the counts, so they are exact even when no consumer is running."""
 
 import heapq
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from itertools import islice
@@ -12,11 +13,13 @@ from reviewpulse.store.figures import Figures, figures_in
 from reviewpulse.store.keys import SHOP, Keys, check_layout
 from reviewpulse.store.labels import LabelTable
 from reviewpulse.store.tallies import Cells, unpack
-from reviewpulse.windows import Window, bucket_at, day_of
+from reviewpulse.windows import LAST_BUCKET, Window, bucket_at, day_of
 
 Order = Literal["best", "worst"]
 
 _CHUNK = 1000
+# A rescore that was killed can't say so.
+_RESCORE_SILENT_SECONDS = 120
 
 
 class Product(msgspec.Struct, gc=False):
@@ -42,6 +45,7 @@ class Status(msgspec.Struct):
     consumed_at: datetime | None
     incomplete_before: datetime | None
     windows: list[str]
+    rescoring: bool
 
 
 class Reader:
@@ -64,6 +68,7 @@ class Reader:
             _time(meta.get(b"consumed_at")),
             _time(meta.get(b"incomplete_before")),
             meta[b"windows"].decode().split(",") if b"windows" in meta else [],
+            is_rescoring(meta.get(b"rescoring_at"), time.time()),
         )
 
     def knows(self, product_id: str) -> bool:
@@ -77,6 +82,10 @@ class Reader:
         """For each span, each product's figures."""
         cells, labels = self._cells(product_ids)
         return figures_in(cells, len(product_ids), spans, labels.labels)
+
+    def models(self) -> dict[str, int]:
+        """All reviews, by the version of the model that scored them."""
+        return self.figures([SHOP], [(0, LAST_BUCKET)])[0][0].models
 
     def _cells(self, product_ids: Sequence[str]) -> tuple[Cells, LabelTable]:
         counts = [self._keys.of(product, "counts") for product in product_ids]
@@ -143,6 +152,10 @@ class Reader:
             yield from (
                 row for row in zip(chunk, self.figures(chunk, [span])[0], strict=True) if row[1].reviews
             )
+
+
+def is_rescoring(rescoring_at: bytes | None, now: float) -> bool:
+    return rescoring_at is not None and abs(now - float(rescoring_at)) < _RESCORE_SILENT_SECONDS
 
 
 def _time(seconds: bytes | None) -> datetime | None:

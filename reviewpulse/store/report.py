@@ -13,11 +13,15 @@ from reviewpulse.windows import Window, bucket_at, day_of
 
 
 class Report(msgspec.Struct):
+    """`mixed_models` is true if several models scored the shop's reviews in the window."""
+
     window: str
     as_of: date
     incomplete_before: datetime | None
     lag: int
     dead_letters: int
+    mixed_models: bool
+    rescoring: bool
     shop: Figures
     products: list[Product]
 
@@ -56,4 +60,5 @@ def make_report(
         [[figures]], [name] = reader.figures([product_id], [span]), reader.names([product_id])
         products = [Product(product_id, name, figures)]
     day = as_of or day_of(bucket_at(now))
-    return Report(window.name, day, status.incomplete_before, status.lag, status.dead_letters, shop, products)
+    state = status.incomplete_before, status.lag, status.dead_letters, len(shop.models) > 1, status.rescoring
+    return Report(window.name, day, *state, shop, products)

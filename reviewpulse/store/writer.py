@@ -13,6 +13,7 @@ from reviewpulse.store.labels import Label, LabelTable
 MAX_QUOTE_CHARACTERS = 200
 
 _VERSION = struct.Struct(">QQ")
+VERSION_BYTES = _VERSION.size
 _QUOTE = struct.Struct("<HH")
 
 Change = tuple[str, str, bytes, str, bytes]
@@ -47,7 +48,7 @@ class Writer:
         self._client = client
         self._keys = keys
         self._open = Script(client, keys, "open")
-        self._apply = Script(client, keys, "apply")
+        self._apply = Script(client, keys, "ledger", "apply")
         self._skip = Script(client, keys, "skip")
 
     def check(self) -> None:
@@ -61,6 +62,9 @@ class Writer:
     def open(self, windows: Sequence[str], labels: Iterable[Label]) -> LabelTable:
         """Set the windows to keep current, and give each label an id."""
         self.check()
+        return self.add_labels(labels, windows)
+
+    def add_labels(self, labels: Iterable[Label], windows: Sequence[str] = ()) -> LabelTable:
         labels = list(labels)
         while True:
             before = LabelTable(self._client.get(self._keys.labels))

@@ -159,6 +159,20 @@ def test_an_open_alert_outlives_a_change_of_model_and_a_rescore(shop):
     assert len(shop.notices()) == 1
 
 
+def test_a_rescore_in_place_sends_nothing_and_interrupts_no_alert(shop):
+    shop.settle(*shop.past(), *shop.past("kettle"), *shop.reviews([0], 30, 7, "kettle"))
+    [alert] = shop.settle(*shop.reviews([0], 3, 17))
+    # This model reads every review of a battery as negative, and the rest as positive.
+    rescore = shop.rescoring(WordModel("newer", blame="battery"))
+    for start in range(0, len(shop.log), 130):
+        rescore(shop.log[start : start + 130])()
+        assert shop.settle() == [alert]
+    rescore.finish()
+    found = {own.product_id: (own.id == alert.id, own.model, own.origin) for own in shop.settle()}
+    assert found == {"lamp": (True, "newer", "live"), "kettle": (False, "newer", "history")}
+    assert len(shop.notices()) == 1
+
+
 def test_several_watches_share_many_products_without_repeats(shop):
     products = [f"p{number}" for number in range(1200)]
     shop.send(*(review for product in products for review in shop.reviews([3], 10, 0, product)))

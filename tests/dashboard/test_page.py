@@ -163,7 +163,7 @@ def test_it_says_when_counts_are_incomplete_mixed_or_undated(page, shop):
     shop.send(*shop.reviews("lamp", 1))
     shop.writer.skip_lost("gone", 5, shop.now.timestamp())
     page.goto("/")
-    for text in ("counts are incomplete", "words (20 reviews), newer (1 review)", "2 reviews without a date"):
+    for text in ("counts are incomplete", "words (22 reviews), newer (1 review)", "2 reviews without a date"):
         expect(page.locator("main")).to_contain_text(text)
 
     page.goto("/#product=nothing")

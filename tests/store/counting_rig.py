@@ -2,15 +2,17 @@
 
 import uuid
 from datetime import UTC, datetime
+from itertools import compress
 from typing import NamedTuple
 
 import msgspec
 
-from consumers.counting import Counter, labels_of
+from consumers.counting import Counter, decoded, labels_of
 from reviewpulse.store.connection import connect
 from reviewpulse.store.keys import Keys
 from reviewpulse.store.reader import Reader
 from reviewpulse.store.refresher import Refresher
+from reviewpulse.store.rescoring import Rescoring
 from reviewpulse.store.writer import Step, Writer
 from reviewpulse.wire import Codec
 from tests.recount import WINDOWS
@@ -32,7 +34,7 @@ class Rig:
         self.writer, self.reader = Writer(self.client, self.keys), Reader(self.client, self.keys)
         self.refresher = Refresher(self.client, self.keys)
         self.now = datetime(2026, 3, 10, 22, 30, tzinfo=UTC)
-        self.sent = 0
+        self.sent, self.log = 0, []
         self.open()
 
     def open(self, windows=WINDOWS, model=None):
@@ -53,6 +55,23 @@ class Rig:
         ]
         self.apply(records, 0, self.sent)
         self.sent += len(records)
+        self.log += records
+
+    def rescoring(self, model):
+        """A new run. Returns a function that picks and scores records, and returns one that writes them."""
+        labels = self.writer.add_labels(labels_of(model))
+        run, counter = (
+            Rescoring(self.client, self.keys, labels, model.version),
+            Counter(Codec(), model, labels),
+        )
+
+        def prepare(records):
+            pairs = list(decoded(Codec(), records, []))
+            changes = counter.count_decoded(compress(pairs, run.pick(pairs))).changes
+            return lambda: run.apply(changes, {}, self.now.timestamp())
+
+        prepare.finish = run.finish
+        return prepare
 
     def refresh(self):
         while self.refresher.refresh(self.now.timestamp()):

@@ -1,17 +1,26 @@
 """The store against a plain in-memory model, over random histories."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 import msgspec
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from reviewpulse.errors import StaleError
 from reviewpulse.review import Review
+from reviewpulse.store.rescoring import SupersededError
 from reviewpulse.windows import Window
 from tests.recount import SHOP, WINDOWS, assert_dashboard_view, assert_reports, recount, score_rows
 from tests.store.counting_rig import Record, Rig
+from tests.store.word_model import WordModel
 
 PARTITIONS = st.sampled_from([0, 1])
 PRODUCTS = st.sampled_from(["a", "b", "}:rates", "{shop}", "é\n"])
@@ -20,6 +29,7 @@ TEXTS = st.lists(st.sampled_from(["good price.", "bad battery and price.", "a bo
 # Hours before now: around the edges of the windows, and a little ahead.
 AGES = st.sampled_from([None, -40, -2, 0, 1, 22, 23, 24, 25, 140, 166, 168, 170, 715, 2155, 2170, 9000])
 SKEWS = st.integers(-2, 2)
+MODELS = [WordModel(), WordModel("strict", ("book", "toy"), ("battery", "book"), blame="price")]
 
 
 class History(RuleBasedStateMachine):
@@ -28,7 +38,9 @@ class History(RuleBasedStateMachine):
         self.rig = Rig(redis_url)
         self.logs = {0: [], 1: []}
         self.positions = {0: 0, 1: 0}
-        self.saved = {}
+        self.saved = {}, {}
+        # The model of each record that is counted, and rescored batches that are not yet written.
+        self.models, self.rescored = {}, []
 
     def append(self, partition, skew, review, value):
         log, time = self.logs[partition], int(self.rig.now.timestamp() * 1000) + skew
@@ -64,9 +76,30 @@ class History(RuleBasedStateMachine):
         try:
             self.rig.apply(records, partition, start)
             self.positions[partition] = start + len(records)
+            self.models = dict.fromkeys(records, self.rig.model) | self.models
         except StaleError:
-            self.rig.open(self.rig.windows)
+            self.rig.open(self.rig.windows, self.rig.model)
             self.positions[partition] = self.checkpoint(partition)
+
+    @rule(model=st.sampled_from(MODELS))
+    def switch_model(self, model):
+        self.rig.open(self.rig.windows, model)
+
+    @rule(model=st.sampled_from(MODELS), partition=PARTITIONS, at_once=st.booleans())
+    def start_rescore(self, model, partition, at_once):
+        records = [record for record, _ in self.logs[partition]]
+        counted = [record for record in records if record in self.models]
+        self.rescored.append((self.rig.rescoring(model)(records), dict.fromkeys(counted, model)))
+        if at_once:
+            self.write_rescore(-1)
+
+    @precondition(lambda self: self.rescored)
+    @rule(which=st.sampled_from([0, -1]))
+    def write_rescore(self, which):
+        write, models = self.rescored.pop(which)
+        with suppress(StaleError, SupersededError):
+            write()
+            self.models = self.models | models
 
     @rule(hours=st.sampled_from([1, 2, 23, 24, 150, 700]))
     def move_clock(self, hours):
@@ -74,15 +107,16 @@ class History(RuleBasedStateMachine):
 
     @rule(windows=st.sampled_from([WINDOWS, ("all", "48h"), ("365d", "7d")]))
     def set_windows(self, windows):
-        self.rig.open(windows)
+        self.rig.open(windows, self.rig.model)
 
     @rule()
     def save(self):
-        self.saved = self.rig.snapshot()
+        self.saved = self.rig.snapshot(), self.models
 
     @rule()
     def roll_back(self):
-        self.rig.restore(self.saved)
+        self.rig.restore(self.saved[0])
+        self.models = self.saved[1]
 
     @rule()
     def refresh(self):
@@ -99,8 +133,8 @@ class History(RuleBasedStateMachine):
         )
 
     def rows(self):
-        last = {(review.product_id, review.review_id): review for _, review in self.counted() if review}
-        return score_rows(self.rig.model, [review for review in last.values() if not review.deleted])
+        last = {(r.product_id, r.review_id): (self.models[record], r) for record, r in self.counted() if r}
+        return [score_rows(model, [review])[0] for model, review in last.values() if not review.deleted]
 
     @invariant()
     def equals_a_recount_up_to_the_checkpoints(self):
@@ -123,6 +157,10 @@ class History(RuleBasedStateMachine):
         for partition in [0, 1] * 2:
             self.consume(partition, 0, 1000)
         assert len(self.counted()) == sum(map(len, self.logs.values()))
+        self.equals_a_recount_up_to_the_checkpoints()
+        for partition in self.logs:
+            self.start_rescore(MODELS[1], partition, at_once=True)
+        assert set(self.rig.reader.models()) <= {"strict"}
         self.equals_a_recount_up_to_the_checkpoints()
         self.refresh()
         self.rig.close()

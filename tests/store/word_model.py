@@ -8,8 +8,8 @@ from models.scores import NEGATIVE, NEUTRAL, POSITIVE, TEXT, UNSCORED, Scores
 
 
 class WordModel:
-    def __init__(self, version="words", topics=("camera", "book"), aspects=("price", "battery")):
-        self.version, self.topics, self.aspects = version, topics, aspects
+    def __init__(self, version="words", topics=("camera", "book"), aspects=("price", "battery"), blame="bad"):
+        self.version, self.topics, self.aspects, self.blame = version, topics, aspects, blame
 
     def score(self, reviews):
         wholes, sentences, offsets = [], [], [0]
@@ -20,7 +20,7 @@ class WordModel:
                 aspects = sum(1 << bit for bit, name in enumerate(self.aspects) if name in found[0])
                 sentences.append((TEXT, *found.span(), tone, 0.5, topic, aspects))
             offsets.append(len(sentences))
-            tone = NEGATIVE if "bad" in review.text else POSITIVE
+            tone = NEGATIVE if self.blame in review.text else POSITIVE
             wholes.append((tone, 0.5, topic) if review.text else (UNSCORED, np.nan, -1))
         whole = np.array(wholes, "u1,f4,i2")
         each = np.array(sentences, "u1,i4,i4,u1,f4,i2,u8")

@@ -1,7 +1,8 @@
--- Extends the label table, unless another consumer just did, and sets the windows to keep current.
+-- Extends the label table, unless another consumer just did, and sets the windows to keep current, if given.
 local layout, windows, labels_before, labels_after = unpack(ARGV)
 if (call('GET', labels) or '') ~= labels_before then return 0 end
 call('SET', labels, labels_after)
+if windows == '' then return 1 end
 
 local old_windows = call('HGET', meta, 'windows') or ''
 call('HSET', meta, 'layout', layout, 'windows', windows)

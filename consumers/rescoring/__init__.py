@@ -1,0 +1,1 @@
+"""Bringing the counts of earlier reviews to the current model."""
