@@ -1,6 +1,6 @@
 """Reviews as Arrow tables, and the fixed hashes that deduplicate and split them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, TypeAlias
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from models.compiling import compiled
+from models.scores import NO_TOPIC
 from models.text.tokens import Tokens, tokenise_arrow
 from reviewpulse.review import Review
 
@@ -40,14 +41,18 @@ def review_tables(reviews: Iterable[Review], characters: int = _TABLE_CHARACTERS
         batch.append(review)
         size += len(review.text) + len(review.title) + _ROW_CHARACTERS
         if size >= characters:
-            yield _table(batch)
+            yield table_of(batch)
             batch, size = [], 0
     if batch:
-        yield _table(batch)
+        yield table_of(batch)
 
 
-def _table(reviews: list[Review]) -> Table:
-    return pa.table([list(map(attrgetter(name), reviews)) for name in REVIEWS.names], schema=REVIEWS)
+def table_of(reviews: Sequence[Review], schema: Any = REVIEWS) -> Table:
+    return pa.table([list(map(attrgetter(name), reviews)) for name in schema.names], schema=schema)
+
+
+def chunks(table: Table, rows: int = 2000) -> Iterator[Table]:
+    return (table.slice(start, rows) for start in range(0, len(table), rows))
 
 
 def tokens_of(table: Table) -> Tokens:
@@ -65,8 +70,23 @@ def sentiments_of(table: Table) -> NDArray[np.int8]:
     return np.select([ratings > 3, ratings < 3], [1, 0], NO_LABEL).astype(np.int8)
 
 
+def topic_numbers(table: Table, topics: Sequence[str]) -> NDArray[np.int64]:
+    """The topic that each review's category names, in any case, or NO_TOPIC."""
+    numbers = {name.casefold(): number for number, name in enumerate(topics)}
+    numbers |= {name: number for number, name in enumerate(topics)}
+    found = [
+        numbers.get(name, numbers.get(name.casefold(), NO_TOPIC)) if name else NO_TOPIC
+        for name in table["category"].to_pylist()
+    ]
+    return np.array(found, np.int64)
+
+
 def is_empty(table: Table, column: str) -> NDArray[np.bool_]:
     return np.asarray(byte_lengths(table, column) == 0)
+
+
+def is_labelled(table: Table) -> NDArray[np.bool_]:
+    return ~(np.isnan(ratings_of(table)) & is_empty(table, "category"))
 
 
 def byte_lengths(table: Table, column: str) -> NDArray[np.int64]:
@@ -82,9 +102,11 @@ def hash_columns(table: Table, *columns: str) -> NDArray[np.uint64]:
     return hashes
 
 
-def is_held_out(table: Table, share: float = TEST_SHARE) -> NDArray[np.bool_]:
-    """Whether each review is for testing. It goes by the product, or by the text where there is none."""
-    hashes, anonymous = hash_columns(table, "product_id"), is_empty(table, "product_id")
+def is_held_out(
+    table: Table, share: float = TEST_SHARE, by: Sequence[str] = ("product_id",)
+) -> NDArray[np.bool_]:
+    """Whether each review is for testing. It goes by these columns, or by the text if it has no product."""
+    hashes, anonymous = hash_columns(table, *by), is_empty(table, "product_id")
     if anonymous.any():
         hashes[anonymous] = hash_columns(table.select(["title", "text"]).filter(anonymous), "title", "text")
     return np.asarray(hashes >> 32 < share * 2**32)

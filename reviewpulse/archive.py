@@ -65,16 +65,17 @@ class File(msgspec.Struct):
 
 
 class Manifest(msgspec.Struct):
-    """`positions` has the next offset of each partition by `partition_field`. The newest files come last.
+    """`positions` has the next offset of each partition by `partition_field`, and `fields` the mapping.
 
-    Since the archive began, `labels_seen` records had a label, `refused` were not reviews, and `lost`
-    offsets had expired before they were read.
+    The newest files come last. Since the archive began, `labels_seen` records had a label, `refused` were
+    not reviews, and `lost` offsets had expired before they were read.
     """
 
     format: int
     id: str
     generation: int = 0
     positions: dict[str, int] = {}
+    fields: dict[str, str] = {}
     labels_seen: int = 0
     refused: int = 0
     lost: int = 0

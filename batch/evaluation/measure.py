@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from batch.evaluation.metrics import Calibration, Confusion, Rates
-from batch.tables import NO_LABEL, Table, ratings_of, sentiments_of, tokens_of
+from batch.tables import NO_LABEL, Table, is_empty, ratings_of, sentiments_of, tokens_of, topic_numbers
 from batch.words import add_counts, commonest, count_words, stop_words
 from models.pipeline import Pipeline
 from models.scores import NEGATIVE, NO_TOPIC, POSITIVE, SENTIMENTS, UNSCORED
@@ -35,8 +35,6 @@ def evaluate(model: Pipeline, tables: Iterable[Table], min_reviews: int = 50) ->
 class _Evaluation:
     def __init__(self, model: Pipeline) -> None:
         self._model = model
-        self._topic_numbers = {name.casefold(): number for number, name in enumerate(model.topics)}
-        self._topic_numbers |= {name: number for number, name in enumerate(model.topics)}
         self._reviews = self._unscored = self._other_categories = 0
         self._sentiment, self._topic, self._stars = Confusion(), Confusion(), Confusion()
         self._calibration, self._rates = Calibration(), Rates()
@@ -53,18 +51,15 @@ class _Evaluation:
         self._calibration.add(true[rated & scored], scores.probability[rated & scored])
         products = table["product_id"].filter(rated).combine_chunks()
         self._rates.add(products, true[rated], scores.sentiment[rated])
-        self._add_topics(table["category"].to_pylist(), scores.topic)
+        self._add_topics(table, scores.topic)
         for label, counts in self._words.items():
             more = count_words(tokens_of(table.filter(true == label)))
             counts[:] = [commonest(add_counts(pa.concat_tables([*counts, more])), _WORDS_REMEMBERED)]
 
-    def _add_topics(self, categories: list[str | None], predicted: NDArray[np.int16]) -> None:
-        number = self._topic_numbers.get
-        true = np.array(
-            [number(name, number(name.casefold(), NO_TOPIC)) if name else NO_TOPIC for name in categories]
-        )
+    def _add_topics(self, table: Table, predicted: NDArray[np.int16]) -> None:
+        true = topic_numbers(table, self._model.topics)
         known = true != NO_TOPIC
-        self._other_categories += sum(map(bool, categories)) - int(known.sum())
+        self._other_categories += int(np.sum(~known & ~is_empty(table, "category")))
         self._topic.add(true[known], predicted[known])
 
     def summary(self, min_reviews: int) -> dict[str, Any]:

@@ -28,16 +28,25 @@ def _scatter(key: str, partitions: int, table: Table) -> Iterator[tuple[int, byt
     ordered, start = table.take(np.argsort(targets, kind="stable")), 0
     for target, length in enumerate(np.bincount(targets).tolist()):
         if length:
-            block = pa.BufferOutputStream()
-            with pa.ipc.new_stream(block, table.schema) as writer:
-                writer.write_table(ordered.slice(start, length))
-            yield target, block.getvalue().to_pybytes()
+            yield target, to_block(ordered.slice(start, length))
             start += length
 
 
 def _gather(blocks: Iterable[tuple[int, bytes]]) -> Iterator[Table]:
-    if tables := [pa.ipc.open_stream(block).read_all() for _, block in blocks]:
+    if tables := [from_block(block) for _, block in blocks]:
         yield pa.concat_tables(tables)
+
+
+def to_block(table: Table) -> bytes:
+    block = pa.BufferOutputStream()
+    with pa.ipc.new_stream(block, table.schema) as writer:
+        writer.write_table(table)
+    content: bytes = block.getvalue().to_pybytes()
+    return content
+
+
+def from_block(block: bytes) -> Table:
+    return pa.ipc.open_stream(block).read_all()
 
 
 def last_rows(keys: NDArray[np.uint64], positions: NDArray[np.int64]) -> NDArray[np.int64]:

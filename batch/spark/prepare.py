@@ -1,6 +1,6 @@
 """`prepare`: review files to shards of distinct, labelled reviews with their count vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
@@ -23,6 +23,7 @@ from batch.tables import (
     hash_columns,
     is_empty,
     is_held_out,
+    is_labelled,
     ratings_of,
     sentiments_of,
     tokens_of,
@@ -43,6 +44,10 @@ _SHARDS_PER_WORD_PARTITION = 8
 _KEPT_COLUMNS = [name for name in REVIEWS.names if name != "deleted"]
 
 
+class NothingToLearnError(UsageError):
+    """The reviews were read, but none has both words and a label."""
+
+
 @dataclass(frozen=True)
 class Plan:
     """What is None follows the size of the data."""
@@ -53,6 +58,20 @@ class Plan:
     shards: int | None = None
     keep_three_stars: bool = False
     pairs: bool = False
+    split_by: tuple[str, ...] = ("product_id",)
+
+
+@dataclass(frozen=True)
+class Source:
+    """`tables` have the columns of REVIEWS and a `position`, and fit in memory in so many `partitions`.
+
+    `report` is called once they have been read, and returns the numbers of rows accepted and rejected.
+    """
+
+    names: list[str]
+    tables: "RDD[Table]"
+    partitions: int
+    report: Callable[[], tuple[int, int]]
 
 
 def min_count_for(reviews: int) -> int:
@@ -65,14 +84,18 @@ def prepare(
 ) -> ShardManifest:
     """`out` must have passed `check_output`. Its manifest is written last, and says that it is whole."""
     partitions = partitions_for(inputs)
-    shards = plan.shards or partitions
-    if shards < (fewest := partitions // _MOST_PARTITIONS_IN_A_SHARD):
+    if plan.shards and plan.shards < (fewest := partitions // _MOST_PARTITIONS_IN_A_SHARD):
         raise UsageError(f"A shard must fit in memory, so this much data needs --shards {fewest} or more.")
     clear_output(out, JOB, [MANIFEST, VOCABULARY, "train/part-*", "test/part-*", "rejected/part-*"])
-    reading, notes = Reading(context, inputs, options, f"{out}/rejected"), Notes(context)
+    reading = Reading(context, inputs, options, f"{out}/rejected")
+    names = [PurePosixPath(file.path).name for file in inputs]
+    return make_shards(context, Source(names, reading.tables, partitions, reading.report), out, plan)
 
+
+def make_shards(context: SparkContext, source: Source, out: str, plan: Plan) -> ShardManifest:
+    notes, shards = Notes(context), plan.shards or source.partitions
     # Two shuffles: the versions of a review meet in the first, and the copies of a text in the second.
-    versions = shuffle(reading.tables.map(_with_identity), "key", partitions)
+    versions = shuffle(source.tables.map(_with_identity), "key", source.partitions)
     copies = shuffle(each_table(versions, partial(_current, plan, notes)), "key", shards)
     reviews = each_table(copies, partial(_distinct, plan, notes))
     counts = reviews.map(lambda table: count_words(tokens_of(_split(table, "train")), pairs=plan.pairs))
@@ -81,13 +104,15 @@ def prepare(
     )
     totals.count()
 
-    accepted, rejected = reading.report()
+    accepted, rejected = source.report()
     tally = notes.total()
     rows = {"read": accepted + rejected, "rejected": rejected}
     rows |= {name: tally[name] for name in (*DROPPED, "train", "test")}
     if not tally["train"]:
         found = ", ".join(f"{name.replace('_', ' ')} {number:,}" for name, number in rows.items() if number)
-        raise UsageError(f"No review with text and a rating or category is left to train on: {found}.")
+        raise NothingToLearnError(
+            f"No review with text and a rating or category is left to train on: {found}."
+        )
     min_count = plan.min_count or min_count_for(tally["train"])
     vocabulary = _vocabulary(totals, min_count, plan.max_words)
     _write(vocabulary, f"{out}/{VOCABULARY}")
@@ -97,9 +122,8 @@ def prepare(
         shard for pair in each_table(reviews, partial(_save, out, lexicon)).collect() for shard in pair
     ]
     train, test = ([shard for shard in written if shard.file.startswith(name)] for name in ("train", "test"))
-    data = [PurePosixPath(file.path).name for file in inputs]
     manifest = ShardManifest(
-        FORMAT, data, rows, plan.test_share, min_count, len(vocabulary), plan.pairs, train, test
+        FORMAT, source.names, rows, plan.test_share, min_count, len(vocabulary), plan.pairs, train, test
     )
     check_shared(out, [shard.file for shard in written])
     with filesystem(out) as files:
@@ -127,7 +151,7 @@ def _current(plan: Plan, notes: Notes, partition: int, table: Table) -> Table:
         "deleted": table["deleted"].to_numpy(),
         "no_text": lengths == 0,
         "three_stars": (ratings == 3) & (not plan.keep_three_stars),
-        "no_label": np.isnan(ratings) & is_empty(table, "category"),
+        "no_label": ~is_labelled(table),
     }
     kept, dropped = np.ones(len(table), np.bool_), {}
     for name, faulty in faults.items():
@@ -141,7 +165,7 @@ def _current(plan: Plan, notes: Notes, partition: int, table: Table) -> Table:
 def _distinct(plan: Plan, notes: Notes, partition: int, table: Table) -> Table:
     """One review for each text. Sorted by hash, they are in random order, and the same in every run."""
     distinct = table.take(last_rows(table["key"].to_numpy(), table["position"].to_numpy()))
-    held_out = is_held_out(distinct, plan.test_share)
+    held_out = is_held_out(distinct, plan.test_share, plan.split_by)
     test = int(held_out.sum())
     counts = {"duplicate": len(table) - len(distinct), "train": len(distinct) - test, "test": test}
     notes.add(("distinct", partition), counts)
@@ -157,7 +181,9 @@ def _vocabulary(totals: "RDD[Table]", min_count: int, most: int) -> Table:
         lambda table: commonest(table.filter(table["count"].to_numpy() >= min_count), most)
     ).collect()
     if not sum(map(len, common)):
-        raise UsageError(f"No word is seen {min_count:,} times in the training split. Lower --min-count.")
+        raise NothingToLearnError(
+            f"No word is seen {min_count:,} times in the training split. Lower --min-count."
+        )
     return commonest(pa.concat_tables(common), most).select(["word", "count", "hash"])
 
 

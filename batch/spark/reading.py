@@ -21,13 +21,13 @@ from reviewpulse.review import Review
 from reviewpulse.storage import open_file
 
 # A task holds one partition in memory, and needs several times this.
-_PARTITION_BYTES = 48_000_000
+PARTITION_BYTES = 48_000_000
 # A row's `position` is its file's number, and in these low bits its number among the file's reviews.
 ROW_BITS = 40
 _ROWS_SHOWN = 10
 
 
-def partitions_for(inputs: Sequence[Input], size: int = _PARTITION_BYTES) -> int:
+def partitions_for(inputs: Sequence[Input], size: int = PARTITION_BYTES) -> int:
     return max(1, ceil(sum(file.unpacked_size for file in inputs) / size))
 
 

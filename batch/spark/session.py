@@ -4,15 +4,18 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
 
 from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
+from pyspark.errors.exceptions.captured import CapturedException
 
 from reviewpulse.errors import ServiceError, UsageError
-from reviewpulse.local.cache import java_home
+from reviewpulse.local.cache import java_home, spark_kafka_jars
 
 # Executors reach S3 themselves. Spark hands these to its own S3 client too, and hides the secret ones.
 _S3_VARIABLES = (
@@ -24,8 +27,10 @@ _PYTHON_ERROR = re.compile(r"^(?!Py4J|py4j|org\.|java\.)[\w.]*Error: .+$", re.MU
 
 
 @contextmanager
-def spark_context(job: str, master: str | None, settings: Sequence[str]) -> Iterator[SparkContext]:
-    """`settings` are KEY=VALUE. Under spark-submit, whatever isn't given here is left to it."""
+def spark_context(
+    job: str, master: str | None, settings: Sequence[str], jars: Callable[[], list[Path]] = list
+) -> Iterator[SparkContext]:
+    """`settings` are KEY=VALUE. Under spark-submit, `jars` and whatever isn't given here are left to it."""
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     master = master or (None if submitted else "local[*]")
     options = {
@@ -38,8 +43,7 @@ def spark_context(job: str, master: str | None, settings: Sequence[str]) -> Iter
             os.environ["SPARK_SUBMIT_OPTS"] = f"-Dlog4j2.level=OFF {os.environ.get('SPARK_SUBMIT_OPTS', '')}"
         options["spark.ui.showConsoleProgress"] = str(sys.stderr.isatty()).lower()
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        if not os.environ.get("JAVA_HOME") and not shutil.which("java"):
-            os.environ["JAVA_HOME"] = str(java_home())
+        find_java()
     if master:
         options["spark.master"] = master
     if master and master.startswith("local"):
@@ -51,6 +55,8 @@ def spark_context(job: str, master: str | None, settings: Sequence[str]) -> Iter
         if not equals:
             raise UsageError("--conf takes KEY=VALUE, as in spark.executor.memory=4g.")
         options[key] = value
+    if not submitted and (needed := [jar.as_uri() for jar in jars()]):
+        options["spark.jars"] = ",".join(filter(None, [options.get("spark.jars"), *needed]))
     try:
         with SparkContext(conf=SparkConf().setAll(list(options.items()))) as context:
             yield context
@@ -58,14 +64,26 @@ def spark_context(job: str, master: str | None, settings: Sequence[str]) -> Iter
         if error.getCondition() != "JAVA_GATEWAY_EXITED":
             raise
         raise ServiceError("Spark didn't start. Check --master, and that Java is 17 or later.") from None
-    except Py4JError as error:
-        raise _explained(error) from None
+    except Py4JJavaError as error:
+        raise _explained(str(error.java_exception.toString())) from None
+    except CapturedException as error:
+        raise _explained(str(error).strip()) from None
+    except Py4JError:
+        raise ServiceError(
+            "Spark's driver died. If it lacked memory, add --conf spark.driver.memory=4g."
+        ) from None
 
 
-def _explained(error: Py4JError) -> Exception:
-    if not isinstance(error, Py4JJavaError):
-        return ServiceError("Spark's driver died. If it lacked memory, add --conf spark.driver.memory=4g.")
-    report = str(error.java_exception.toString())
+def kafka_jars() -> list[Path]:
+    return spark_kafka_jars(version("pyspark"))
+
+
+def find_java() -> None:
+    if not os.environ.get("JAVA_HOME") and not shutil.which("java"):
+        os.environ["JAVA_HOME"] = str(java_home())
+
+
+def _explained(report: str) -> Exception:
     if ours := _OUR_ERROR.findall(report):
         return UsageError(ours[-1])
     reason = (_PYTHON_ERROR.findall(report) or report.splitlines()[:1])[-1]

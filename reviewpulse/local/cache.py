@@ -36,6 +36,13 @@ def kafka_classpath() -> str:
     return os.pathsep.join(sorted(map(str, jars)))
 
 
+def spark_kafka_jars(spark_version: str) -> list[Path]:
+    """Spark's Kafka source, and those of its dependencies that Spark doesn't ship."""
+    connector = f"org.apache.spark:spark-sql-kafka-0-10_2.13:{spark_version}"
+    jars = _fetched("Spark-Kafka", spark_version, "maven", connector).glob("*.jar")
+    return sorted(jar for jar in jars if "kafka" in jar.name or jar.name.startswith("commons-pool2"))
+
+
 def _fetched(name: str, version: str, source: str, *packages: str) -> Path:
     folder = cache_dir() / f"{name.lower()}-{version}"
     # Conda packages can't be moved once installed, so a marker, not a rename, says that a folder is whole.
