@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from reviewpulse.files.grid import HEADER_WITHIN_LINES, Cells, Header, find_header, rows_below
+from reviewpulse.files.records import record_parser
 from reviewpulse.files.sources import MAX_LINE_CHARACTERS, Source, flaw_in
 from reviewpulse.files.table import Rows, Table
 
@@ -82,48 +83,44 @@ class _Records:
         self._lines = lines
         self._separator = dialect.separator
         self._width = len(dialect.header.cells)
-        self._padded = _is_padded(dialect.header)
+        self._parse = record_parser(dialect.separator, _is_padded(dialect.header), self._next_line)
         self._taken: list[str] = []
+        self._size = 0
         self._again: deque[str] = deque()
 
     def cells(self, number: int) -> Cells:
-        taken, width = self._taken, self._width
-        reader = self._reader()
+        lines, again, taken, parse, width = self._lines, self._again, self._taken, self._parse, self._width
         reread = 0
-        while True:
-            taken.clear()
-            cells: list[str] | str | None
-            try:
-                cells = next(reader)
-            except StopIteration:
-                return
-            except csv.Error:
-                cells, reader = None, self._reader()
-            if cells is None or ((len(taken) > 1 or len(cells) != width) and self._quote_is_stray(cells)):
+        while line := again.popleft() if again else next(lines, ""):
+            cells = parse(line)
+            if not taken and cells and len(cells) == width:
+                yield number, cells if line.isascii() else flaw_in(line) or cells
+                number += 1
+                continue
+            taken.insert(0, line)
+            row: list[str] | str
+            if cells is not None and not self._quote_is_stray(cells):
+                row = cells
+            else:
                 # Reading lines again is capped, or a file full of open quotes would take quadratic time.
                 reread += len(taken) - 1
                 if reread < 10 * (number + len(taken)):
-                    self._again.extendleft(reversed(taken[1:]))
+                    again.extendleft(reversed(taken[1:]))
                     del taken[1:]
-                    cells = self._alone(taken[0])
+                    row = self._alone(line)
                 else:
-                    cells = f"a quote is left open, and takes {len(taken):,} lines with it"
-            text = taken[0] if len(taken) == 1 else "".join(taken)
-            yield number, cells if text.isascii() else flaw_in(text) or cells
+                    row = f"a quote is left open, and takes {len(taken):,} lines with it"
+            yield number, flaw_in("".join(taken)) or row
             number += len(taken)
+            taken.clear()
 
-    def _reader(self) -> Iterator[list[str]]:
-        return csv.reader(self._feed(), delimiter=self._separator, skipinitialspace=self._padded, strict=True)
-
-    def _feed(self) -> Iterator[str]:
-        taken, again, lines = self._taken, self._again, self._lines
-        size = 0
-        while line := again.popleft() if again else next(lines, ""):
-            size = size + len(line) if taken else len(line)
-            taken.append(line)
-            if size > MAX_LINE_CHARACTERS:
-                return
-            yield line
+    def _next_line(self, line: str) -> str:
+        """The line after `line` in the same row; empty if the file ends or the row grows too long."""
+        self._size = self._size if self._taken else len(line)
+        if line := self._again.popleft() if self._again else next(self._lines, ""):
+            self._taken.append(line)
+            self._size += len(line)
+        return line if self._size <= MAX_LINE_CHARACTERS else ""
 
     def _quote_is_stray(self, cells: list[str]) -> bool:
         """Whether the lines just read make more sense with their quotes as ordinary characters."""

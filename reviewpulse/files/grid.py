@@ -75,7 +75,9 @@ def rows_below(
             yield line, cells
         elif not ((cells and cells[0].strip()) or any(map(str.strip, cells))) or cells == header.cells:
             continue
-        elif len(cells) == width or (len(cells) >= least and not "".join(cells[width:]).strip()):
-            yield line, dict(zip(names, cells))  # noqa: B905 (a keyword makes zip much slower)
+        elif len(cells) == width:
+            yield line, [*cells, None]
+        elif len(cells) >= least and not "".join(cells[width:]).strip():
+            yield line, cells[:width] + [None] * (1 + max(0, width - len(cells)))
         else:
             yield line, f"the header has {width} columns, but the row has {len(cells)}"

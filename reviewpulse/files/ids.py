@@ -55,7 +55,10 @@ class DerivedIds:
     def derive(
         self, product: str, authors: Iterable[Any], timestamp: int | None, title: str, text: str
     ) -> str:
-        names = [name for author in authors if (name := str(author).strip().casefold()) not in _NOBODY]
+        names = []
+        for value in authors:
+            if (name := str(value).strip().casefold()) not in _NOBODY:
+                names.append(name)
         names.sort()
         author = "\x1e".join(names)
         if author and timestamp and timestamp % _DAY_MS:

@@ -1,9 +1,10 @@
 """One reader for every command: files in, reviews and bad rows out."""
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from typing import Any
 
 import msgspec
 
@@ -24,7 +25,7 @@ _DAMAGE = (OSError, EOFError, zlib.error, UnicodeError)
 _KEYS_REMEMBERED = 10_000
 _LIVE_KEYS = frozenset(["product_id", "review_id", "text"])
 # Taking many rows through each step in turn keeps that step's code in the processor's caches.
-_BATCH_ROWS = 200
+_BATCH_ROWS = 100
 
 # Takes reviews, and gives the reason for each one that it refuses, by its place among them.
 Deliver = Callable[[list[Review]], Mapping[int, str]]
@@ -92,8 +93,8 @@ class _TableReader:
     def batches(self) -> Iterator[tuple[list[int], list[Review | BadRow]]]:
         """Some rows at a time, with their line numbers."""
         ids = DerivedIds()
-        convert = converter(self._layout, self._options, ids)
-        keys_vary = not self._table.names
+        names = self._table.names
+        convert = converter(self._layout, names, self._options, ids)
         self._source.stop_recording()
         rows = self._rows()
         while batch := list(islice(rows, 1 if self._live else _BATCH_ROWS)):
@@ -102,12 +103,12 @@ class _TableReader:
                 if isinstance(row, str):
                     read.append(self.bad_row(line, row))
                     continue
-                if keys_vary and not self._layout.known_names.issuperset(row) and self._learn_keys(row):
-                    convert = converter(self._layout, self._options, ids)
+                if not names and not self._layout.known_names.issuperset(row) and self._learn_keys(row):
+                    convert = converter(self._layout, names, self._options, ids)
                 try:
                     read.append(convert(row))
                 except InvalidReviewError as error:
-                    read.append(self.bad_row(line, str(error), self._raw(row)))
+                    read.append(self.bad_row(line, str(error), self._raw(self._table.by_name(row))))
             yield [line for line, _ in batch], read
 
     def bad_row(self, line: int, reason: str, raw: str = "") -> BadRow:
@@ -119,17 +120,17 @@ class _TableReader:
         return msgspec.json.encode(used).decode()
 
     def _rows(self) -> Rows:
-        last: tuple[int, Row | str] = (0, "")
+        last: tuple[int, Any] = (0, "")
         try:
             for last in self._table.rows():
                 yield last
         except _DAMAGE as error:
             yield last[0] + 1, f"the file is damaged, so the rest of it was not read ({error})"
 
-    def _learn_keys(self, row: Row) -> bool:
+    def _learn_keys(self, keys: Iterable[str]) -> bool:
         """Take in the keys that no earlier row had, and say whether they may change the layout."""
         known = self._layout.known_names
-        new = row.keys() - known
+        new = set(keys) - known
         if fields_among(new, self._options.columns):
             with _naming(self._source):
                 self._layout = self._recognise(sorted(known | new))
@@ -143,4 +144,4 @@ class _TableReader:
         return recognise(names, self._good_rows, self._options, typed=typed, sample_size=size)
 
     def _good_rows(self) -> Iterator[Row]:
-        return (row for _, row in self._rows() if not isinstance(row, str))
+        return (self._table.by_name(row) for _, row in self._rows() if not isinstance(row, str))

@@ -1,6 +1,6 @@
 """One row to one review. Opens no file, so it also serves rows that something else has read."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from time import time_ns
 from typing import Any
@@ -11,7 +11,7 @@ from reviewpulse.files.columns import Layout
 from reviewpulse.files.dates import read_date, read_message_time
 from reviewpulse.files.ids import DerivedIds
 from reviewpulse.files.options import ReadOptions
-from reviewpulse.files.table import Row, flatten
+from reviewpulse.files.table import flatten
 from reviewpulse.review import Review, parse_deleted, parse_id, parse_name, parse_rating, parse_texts
 
 _VALUES_REMEMBERED = 10_000
@@ -19,27 +19,37 @@ _LONGEST_REMEMBERED = 100
 _LONGEST_DAY = len("September 30, 2025")
 
 
-def converter(layout: Layout, options: ReadOptions, ids: DerivedIds | None = None) -> Callable[[Row], Review]:
-    """A function from a file's rows, in order, to reviews. It raises InvalidReviewError for a bad one."""
-    # A field with no column reads the key None, which no row has.
-    column: Any = layout.columns.get
+def converter(
+    layout: Layout, names: Sequence[str], options: ReadOptions, ids: DerivedIds
+) -> Callable[[Any], Review]:
+    """A function from a table's rows, in order, to reviews. It raises InvalidReviewError for a bad one."""
+    typed, nested, need_ids = layout.typed, layout.nested, options.need_ids
+
+    def place(name: str | None) -> Any:
+        """A field with no column reads the key None, which no Row has, or the None that ends a GridRow."""
+        return name if typed else -1 if name is None else names.index(name)
+
+    def column(field: str) -> Any:
+        return place(layout.columns.get(field))
+
     product_at, id_at, text_at, title_at = map(column, ("product_id", "review_id", "text", "title"))
     time_at, rating_at, label_at = map(column, ("timestamp", "rating", "label"))
     category_at, name_at, deleted_at = map(column, ("category", "product_name", "deleted"))
-    typed, nested, authors, need_ids = layout.typed, layout.nested, layout.authors, options.need_ids
+    authors, has_labels = list(map(place, layout.authors)), "label" in layout.columns
     must_have_id = layout.messages and need_ids
-    order = layout.date_order
-    derive = (ids or DerivedIds()).derive
+    order, derive = layout.date_order, ids.derive
 
     read_time = read_message_time if layout.messages and time_at == "timestamp" else read_date
     days = _Remembered(lambda day: read_time(day, order, time_ns() // 1_000_000))
     ratings = _Remembered(lambda value: parse_rating(value) or parse_rating(read_stars(value)))
     labels = _Remembered(partial(_label, {"0": 1.0, "1": 5.0} if layout.binary_labels else LABELS))
-    statuses = [(name, _Remembered(partial(_is_one_of, withdrawing_words(name)))) for name in layout.statuses]
+    statuses = [
+        (place(name), _Remembered(partial(_is_one_of, withdrawing_words(name)))) for name in layout.statuses
+    ]
     read_category = _any_value_as_name if "category" in options.columns else parse_name
 
-    def convert(row: Row) -> Review:
-        get = (flatten(row) if nested else row).get
+    def convert(row: Any) -> Review:
+        get = (flatten(row) if nested else row).get if typed else row.__getitem__
         product, review_id, deleted = get(product_at), get(id_at), get(deleted_at)
         if not typed:
             product = product and read_id("product_id", product)
@@ -52,8 +62,8 @@ def converter(layout: Layout, options: ReadOptions, ids: DerivedIds | None = Non
         review_id = parse_id("review_id", review_id) if has_id else ""
 
         deleted = deleted is not None and parse_deleted(deleted)
-        for name, withdrawn in statuses:
-            deleted = deleted or withdrawn[str(get(name))]
+        for status_at, withdrawn in statuses:
+            deleted = deleted or withdrawn[str(get(status_at))]
         if deleted and (has_id or not need_ids):
             return Review(product, review_id, deleted=True)
 
@@ -64,7 +74,7 @@ def converter(layout: Layout, options: ReadOptions, ids: DerivedIds | None = Non
         else:
             timestamp = read_time(when, order, time_ns() // 1_000_000)
         rating = None if stars is None else ratings[str(stars)]
-        if rating is None and label_at:
+        if rating is None and has_labels:
             rating = labels[str(get(label_at))]
 
         if need_ids and not has_id:
@@ -74,8 +84,9 @@ def converter(layout: Layout, options: ReadOptions, ids: DerivedIds | None = Non
             review_id = derive(product, map(get, authors), timestamp, title, text)
             if deleted:
                 return Review(product, review_id, deleted=True)
-        category = category_at and read_category(get(category_at))
-        product_name = name_at and parse_name(get(name_at))
+        category, product_name = get(category_at), get(name_at)
+        category = None if category is None else read_category(category)
+        product_name = None if product_name is None else parse_name(product_name)
         return Review(product, review_id, text, title, timestamp, rating, category, product_name)
 
     return convert

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 Row = dict[str, Any]
+# Far quicker to make than a dict: a value for each name, then a None that stands for any other column.
+GridRow = list[Any]
 # Each row with its line number. A string is the reason why there is no row on that line.
-Rows = Iterator[tuple[int, Row | str]]
+Rows = Iterator[tuple[int, Row | GridRow | str]]
 
 
 @dataclass(frozen=True)
 class Table:
     """`rows` starts from the top at each call. `names` is empty where each row brings its own, as in JSON.
 
-    Values are `typed`, or else they are all text, as a spreadsheet shows them.
+    Values are `typed`, or else they are all text, as a spreadsheet shows them, and come as a GridRow.
     """
 
     rows: Callable[[], Rows]
@@ -22,6 +24,9 @@ class Table:
     sheet: str = ""
     remarks: Sequence[str] = ()
     unit: str = "line"
+
+    def by_name(self, row: Row | GridRow) -> Row:
+        return dict(zip(self.names, row, strict=False)) if isinstance(row, list) else row
 
 
 def flatten(row: Row, depth: int = 3) -> Row:

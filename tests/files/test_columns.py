@@ -1,14 +1,10 @@
 """Which columns are chosen. The headers are real layouts; the rows are made up."""
 
 import json
-import pickle
 
 import pytest
 
 from reviewpulse.errors import UsageError
-from reviewpulse.files import ReadOptions
-from reviewpulse.files.columns import recognise
-from reviewpulse.files.rows import converter
 from reviewpulse.review import Review
 
 DAY = 1741910400000
@@ -143,10 +139,3 @@ def test_a_column_can_be_switched_off(read):
 def test_a_bad_row_keeps_its_review_but_not_its_reviewer(read):
     [bad] = read("product,email,phone,text,date\np,ann@example.com,555,Good,soon\n")
     assert json.loads(bad.raw) == {"product": "p", "text": "Good", "date": "soon"}
-
-
-def test_rows_that_something_else_read():
-    rows = [{"asin": "a", "reviewText": "Good", "overall": 5.0, "date": "14/03/2025"}]
-    options = ReadOptions(need_ids=False)
-    layout = pickle.loads(pickle.dumps(recognise(list(rows[0]), lambda: rows, options, typed=True)))
-    assert converter(layout, options)(rows[0]) == Review("a", "", "Good", timestamp=DAY, rating=5)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from reviewpulse.errors import UsageError
 from reviewpulse.files import BadRow
+from reviewpulse.files.records import record_parser
 from reviewpulse.review import Review
 
 HEADER = ["product_id", "review_id", "text", "rating", "date"]
@@ -70,6 +71,18 @@ def test_any_text_survives_any_separator(read, texts, separator, place):
 
     rows = [row(["product_id", "review_id"], "text"), *(row(["p", f"r{n}"], t) for n, t in enumerate(texts))]
     assert [review.text for review in read(table(rows, delimiter=separator), encoding="utf-8")] == texts
+
+
+@settings(max_examples=1000)
+@given(st.text('a ,""\n\r', min_size=1, max_size=16), st.booleans())
+def test_records_are_parsed_as_the_csv_module_does(text, padded):
+    ours, theirs = io.StringIO(text, newline=""), io.StringIO(text, newline="")
+    try:
+        expected = next(csv.reader(theirs, skipinitialspace=padded, strict=True)) or [""]
+    except csv.Error:
+        expected = None
+    assert record_parser(",", padded, lambda _: ours.readline())(ours.readline()) == expected
+    assert ours.read() == theirs.read()
 
 
 @pytest.mark.parametrize("cell", ["4", "4.0", "4,0", " 4 ", "4/5", "4.0 out of 5 stars", "4 Stars", "★★★★☆"])
@@ -143,6 +156,23 @@ def test_bytes_outside_the_encoding_cost_their_row(read):
     good, bad = read(b"product,text\np,Caf\xc3\xa9\np,Caf\xe9\n", encoding="utf-8")
     assert good.text == "Café"
     assert bad.line == 3 and "--encoding" in bad.reason
+
+
+@pytest.mark.parametrize("broken", [b"\xe9", b"\xe2\x80", b"\x81"])
+def test_a_broken_byte_does_not_make_utf_8_another_encoding(read, broken):
+    first, bad, last = read(b"product,text\np,Caf\xc3\xa9\np,Cut " + broken + b"\np,It\xe2\x80\x99s fine\n")
+    assert (first.text, last.text) == ("Café", "It’s fine")
+    assert bad.line == 3 and "--encoding" in bad.reason
+
+
+@pytest.mark.parametrize("text", ["Café", "Für „Spaß“ zu teuer"])
+def test_windows_1252_that_partly_looks_like_utf_8(read, text):
+    assert read(f"product,text\np,{text}".encode("cp1252"))[0].text == text
+
+
+def test_a_character_cut_by_the_end_of_the_sample_is_not_broken(read):
+    start = "product,text\n" + f"p,{'a' * 997}\n" * 1048 + "p,"
+    assert read(start.ljust(2**20 - 1, "a") + "é\n")[-1].text.endswith("aé")
 
 
 def test_a_named_encoding(read):
