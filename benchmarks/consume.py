@@ -1,66 +1,66 @@
-"""One consumer's speed, memory and latency, from Kafka to Redis: python -m benchmarks.consume DATA"""
+"""One consumer on other shapes of stream, at a steady rate and idle: python -m benchmarks.consume DATA"""
 
 import argparse
-import os
 import statistics
 import subprocess
 import time
-from datetime import UTC, datetime, timedelta
+from itertools import cycle, islice
 from pathlib import Path
+from random import Random
 from typing import Any
 
-from benchmarks.pipeline import dated_reviews, own_stack, write_lines
+import psutil
+
+from benchmarks.costs import HEADER, figures, our_cost
+from benchmarks.pipeline import dated_reviews, own_stack, publish
 from producers.publisher import Delivery, Publisher
 from reviewpulse.review import Review
 from reviewpulse.store.connection import connect
+from reviewpulse.store.keys import Keys
+from reviewpulse.store.refresher import Refresher
 from reviewpulse.terminal import table
 from tests.live import changed, eventually
 from tests.stack import Stack
 
 _RATE = 1000
-_LATENCY_SECONDS = 20
+_LATENCY_SECONDS = _IDLE_SECONDS = 20
+_DAY = 86_400
+# Reviews, products and days.
+SHAPES = {
+    "one-product": (250_000, 1, 1826),
+    "five-years": (1_000_000, 20_000, 1826),
+    "many-products": (1_000_000, 500_000, 1826),
+}
 
 
-def workloads(reviews: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
-    now = datetime.now(UTC)
-    fresh = [
-        row | {"timestamp": (now - timedelta(seconds=n % 80_000)).isoformat()}
-        for n, row in enumerate(reviews)
-    ]
-    return {
-        "old": reviews,
-        "fresh": fresh,
-        "one-product": [row | {"product_id": "hot", "review_id": str(n)} for n, row in enumerate(reviews)],
-    }
+def spread(reviews: list[dict[str, Any]], count: int, products: int, days: int) -> Any:
+    """Real texts in time order, with each product's reviews scattered over the stream."""
+    now, owners = time.time(), Random(0).sample(range(count), count)
+    for number, row in enumerate(islice(cycle(Random(0).sample(reviews, len(reviews))), count)):
+        timestamp = int(now - days * _DAY * (1 - number / count))
+        ids = {"product_id": f"B{owners[number] % products:09}", "review_id": f"R{number:013}"}
+        yield row | ids | {"timestamp": timestamp}
 
 
-def run_once(stack: Stack, topic: str, records: int) -> list[float]:
-    """The whole command is timed: start-up, joining the group, and deriving every rate at the end."""
-    client = connect(stack.settings.redis)
-    client.flushall()
-    before, started = client.info(), time.monotonic()
-    consumer = stack.start("consume", "--until-idle", "--topic", topic, stderr=subprocess.DEVNULL)
-    peak, progress = 0, []
-    # Read from /proc: a child's own resource usage starts at the size of this large process.
-    while not (ended := os.wait4(consumer.pid, os.WNOHANG))[0]:
-        lines = Path(f"/proc/{consumer.pid}/status").read_text().splitlines()
-        peak = max([peak, *(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))])
-        counted = sum(map(int, client.hvals(f"{stack.settings.prefix}:checkpoints")))
-        if 0 < counted < records:
-            progress.append((time.monotonic(), counted))
-        time.sleep(0.05)
-    seconds, after, (_, status, usage) = time.monotonic() - started, client.info(), ended
-    assert status == 0
-    assert sum(map(int, client.hvals(f"{stack.settings.prefix}:checkpoints"))) == records
-    redis_seconds = sum(after[name] - before[name] for name in ("used_cpu_user", "used_cpu_sys"))
-    return [
-        records / seconds,
-        (progress[-1][1] - progress[0][1]) / (progress[-1][0] - progress[0][0]),
-        1e6 * (usage.ru_utime + usage.ru_stime) / records,
-        1e6 * redis_seconds / records,
-        peak * 1024 / 1e6,
-        (after["used_memory"] - before["used_memory"]) / records,
-    ]
+def idle_share(stack: Stack, topic: str) -> float:
+    """Of a core, once the topic is counted."""
+    consumer = stack.start("consume", "--topic", topic, stderr=subprocess.DEVNULL)
+    time.sleep(_IDLE_SECONDS / 2)
+    before = sum(psutil.Process(consumer.pid).cpu_times()[:2])
+    time.sleep(_IDLE_SECONDS)
+    share = (sum(psutil.Process(consumer.pid).cpu_times()[:2]) - before) / _IDLE_SECONDS
+    consumer.terminate()
+    consumer.wait()
+    return share
+
+
+def midnight(stack: Stack) -> tuple[int, float]:
+    """How many products' windows move within a day, and the seconds that deriving them takes."""
+    refresher = Refresher(connect(stack.settings.redis), Keys(stack.settings.prefix))
+    started, tomorrow, products = time.monotonic(), time.time() + _DAY, 0
+    while refresher.is_due(tomorrow):
+        products += refresher.refresh(tomorrow)
+    return products, time.monotonic() - started
 
 
 def latencies(stack: Stack, reviews: list[dict[str, Any]]) -> list[float]:
@@ -92,39 +92,26 @@ def latencies(stack: Stack, reviews: list[dict[str, Any]]) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--shapes", nargs="*", choices=SHAPES, default=list(SHAPES))
     arguments = parser.parse_args()
     reviews = dated_reviews(arguments.data)
     with own_stack() as stack:
-        results: dict[str, list[list[float]]] = {}
-        for name, rows in workloads(reviews).items():
-            stack.run("publish", "--topic", name, write_lines(stack.folder / "reviews.jsonl", rows))
-            results[name] = []
+        publish(stack, "one", reviews[:1])
         # The first use of an install compiles the kernel.
-        stack.run("score", "-", input='{"text": "Good."}')
-        for _ in range(arguments.runs):
-            for name, own in results.items():
-                own.append(run_once(stack, name, len(reviews)))
-        header = [
-            "Reviews",
-            "A second",
-            "While counting",
-            "Consumer µs",
-            "Redis µs",
-            "Consumer MB",
-            "Redis bytes",
-        ]
-        medians = [
-            [name, *(f"{statistics.median(c):,.0f}" for c in zip(*own, strict=True))]
-            for name, own in results.items()
-        ]
-        print(
-            f"{len(reviews):,} reviews, medians of {arguments.runs} runs",
-            table(header, medians, "<>>>>>>"),
-            sep="\n",
-            flush=True,
+        start_up, rows = min(our_cost(stack, "one", 1) for _ in range(2)), []
+        for name in arguments.shapes:
+            count = SHAPES[name][0]
+            publish(stack, name, spread(reviews, *SHAPES[name]))
+            rows.append(
+                [name, *(f"{n:,.0f}" for n in figures(our_cost(stack, name, count), start_up, count))]
+            )
+        if rows:
+            print(table(["Stream", *HEADER], rows, "<>>>>>>"), flush=True)
+            print(f"Idle after {name}: {idle_share(stack, name):.1%} of a core")
+            print("A day's roll of the windows: {:,} products in {:.1f} s".format(*midnight(stack)))
+        cuts = statistics.quantiles(
+            latencies(stack, reviews[:: len(reviews) // _RATE // _LATENCY_SECONDS]), n=100
         )
-        cuts = statistics.quantiles(latencies(stack, reviews), n=100)
         median, p99 = 1000 * cuts[49], 1000 * cuts[98]
         print(f"Publish to visible at {_RATE:,} a second: median {median:.0f} ms, p99 {p99:.0f} ms")
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -37,3 +38,13 @@ def own_stack() -> Iterator[Stack]:
         closing(Stack(Path(folder), services.kafka.address, services.redis.url)) as stack,
     ):
         yield stack
+
+
+def publish(stack: Stack, topic: str, rows: Iterable[dict[str, Any]]) -> None:
+    stack.run("publish", "--topic", topic, write_lines(stack.folder / "reviews.jsonl", rows))
+
+
+def within_a_day(reviews: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The same reviews, dated so that they fall in every window."""
+    now = int(time.time())
+    return [row | {"timestamp": now - number % 80_000} for number, row in enumerate(reviews)]
