@@ -1,22 +1,22 @@
 """Reviews to Kafka: each written once, in order, and done only when the broker has acknowledged it."""
 
-import struct
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
 from kafka.admin import ConfigResource
-from kafka.errors import AuthorizationError, MessageSizeTooLargeError
+from kafka.errors import AuthorizationError, KafkaTimeoutError
 
+from producers.packing import Destination, Record, pack
 from reviewpulse.errors import InvalidReviewError, ServiceError
 from reviewpulse.kafka import Producer, client_config, connect_admin, ensure_topic, explained
 from reviewpulse.review import Review
 from reviewpulse.settings import Settings
 from reviewpulse.wire import Codec
 
-_TUNING = {"linger_ms": 10, "compression_type": "lz4", "metrics_enabled": False}
-_GUARANTEES = {"enable_idempotence": True, "acks": "all", "allow_auto_create_topics": False}
+_TUNING = {"compression_type": "lz4", "metrics_enabled": False}
+_GUARANTEES = {"enable_idempotence": True, "acks": "all"}
 _BATCH_BYTES = 256 * 1024
 _DEFAULT_RECORD_BYTES = 1024 * 1024
 # kafka-python buffers without limit, so a stalled broker has to hold the sender back here.
@@ -25,18 +25,22 @@ _BOOKKEEPING_BYTES = 1000
 
 
 class Publisher:
-    """A connection to the topic, which is created if need be. Threads may share one."""
+    """A connection to the topic, which is created if need be. Threads may share one.
 
-    def __init__(self, settings: Settings) -> None:
+    A record waits up to `linger_ms` for others to share its request.
+    """
+
+    def __init__(self, settings: Settings, linger_ms: int = 10) -> None:
         self.settings = settings
         self.codec = Codec(settings.fields)
         ensure_topic(settings).require("WRITE")
         with explained(settings):
-            # With the topic's own limit, a record that is too large is refused here, alone and at once.
+            # With the topic's own limit, a record that is too large is refused by us, alone and at once.
             largest = _largest_record(settings)
             sizes = {"max_request_size": largest, "batch_size": min(_BATCH_BYTES, largest // 2)}
-            config = _TUNING | sizes | client_config(settings, Producer) | _GUARANTEES
-            self.producer = Producer(**config)
+            tuning = _TUNING | sizes | {"linger_ms": linger_ms}
+            config = tuning | client_config(settings, Producer) | _GUARANTEES
+            self.producer = Producer(**config | {"kafka_client": _client_that_creates_no_topic})
 
     def publish(self, reviews: Sequence[Review]) -> None:
         """Send `reviews`, and return once all are acknowledged.
@@ -61,37 +65,37 @@ class Publisher:
 
 
 class Delivery:
-    """The reviews that one caller sends. Either method raises ServiceError if one was not acknowledged."""
+    """The reviews that one caller sends. Any method raises ServiceError if one was not acknowledged."""
 
     def __init__(self, publisher: Publisher) -> None:
         self._publisher = publisher
         self._unacknowledged: deque[tuple[list[Any], int]] = deque()
         self._bytes = 0
         with explained(publisher.settings):
-            self._partitions = len(publisher.producer.partitions_for(publisher.settings.topic))
+            partitions = len(publisher.producer.partitions_for(publisher.settings.topic))
+        self.destination = Destination(partitions, publisher.producer.config["max_request_size"])
 
     def send(self, reviews: Sequence[Review]) -> dict[int, str]:
         """Start sending `reviews`. Gives the reason for each that is too large, by its place among them."""
+        records, refused = pack(self._publisher.codec, reviews, self.destination)
+        self.send_packed(records)
+        return refused
+
+    def send_packed(self, records: Sequence[Record]) -> None:
+        """Start sending `records`, which were packed for `destination`."""
         settings, send = self._publisher.settings, self._publisher.producer.send
-        records = list(map(self._publisher.codec.encode, reviews))
-        partitions = [partition_of(key, self._partitions) for key, _ in records]
-        futures, refused = [], {}
         with explained(settings):
-            for place, (key, value) in enumerate(records):
-                try:
-                    futures.append(send(settings.topic, value, key, partition=partitions[place]))
-                except MessageSizeTooLargeError:
-                    refused[place] = f"the record's {len(value):,} bytes are more than the topic takes"
-                except ValueError:
-                    raise ServiceError(f"The topic '{settings.topic}' was deleted meanwhile.") from None
-        size = sum(len(value) + _BOOKKEEPING_BYTES for _, value in records)
+            try:
+                futures = [send(settings.topic, value, key, partition=at) for (key, value), at in records]
+            except (ValueError, KafkaTimeoutError):  # The partition is unknown, or the whole topic.
+                raise ServiceError(f"The topic '{settings.topic}' was deleted meanwhile.") from None
+        size = sum(len(value) + _BOOKKEEPING_BYTES for (_, value), _ in records)
         self._unacknowledged.append((futures, size))
         self._bytes += size
         self._settle(_MAX_UNACKNOWLEDGED_BYTES)
-        return refused
 
     def wait(self) -> None:
-        """Return once every review sent so far is acknowledged."""
+        """Return once every record sent so far is acknowledged."""
         self._settle(0)
 
     def _settle(self, bytes_left: int) -> None:
@@ -107,6 +111,13 @@ class Delivery:
                 self._bytes -= size
 
 
+def _client_that_creates_no_topic(**config: Any) -> Any:
+    """kafka-python drops this option, and a broker would make a deleted topic anew, as one that expires."""
+    client = Producer.DEFAULT_CONFIG["kafka_client"](**config)
+    client.cluster.config["allow_auto_create_topics"] = False
+    return client
+
+
 def _largest_record(settings: Settings) -> int:
     limit = "max.message.bytes"
     with connect_admin(settings) as admin, suppress(AuthorizationError, KeyError):
@@ -115,16 +126,3 @@ def _largest_record(settings: Settings) -> int:
         )
         return int(described["topic"][settings.topic][limit]["value"])
     return _DEFAULT_RECORD_BYTES
-
-
-def partition_of(key: bytes, partitions: int) -> int:
-    """Where Kafka's default partitioner puts `key`. This murmur2 reads words, so it beats the client's."""
-    words = len(key) >> 2
-    mixed = 0x9747B28C ^ len(key)
-    for word in struct.unpack_from(f"<{words}I", key):
-        word = word * 0x5BD1E995 & 0xFFFFFFFF
-        mixed = (mixed * 0x5BD1E995 ^ (word ^ word >> 24) * 0x5BD1E995) & 0xFFFFFFFF
-    if tail := key[words * 4 :]:
-        mixed = (mixed ^ int.from_bytes(tail, "little")) * 0x5BD1E995 & 0xFFFFFFFF
-    mixed = (mixed ^ mixed >> 13) * 0x5BD1E995 & 0xFFFFFFFF
-    return int((mixed ^ mixed >> 15) & 0x7FFFFFFF) % partitions

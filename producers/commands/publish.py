@@ -25,22 +25,21 @@ def publish(settings: "Settings", files: Files, reading: ReadOptions) -> None:
     Exits with 0 once Kafka has acknowledged every row, 3 if some rows were refused and the rest went
     through, and 1 on failure. Publishing a file again changes no count.
     """
+    from producers.courier import Courier
     from producers.distinct import DistinctCount
-    from producers.publisher import Delivery, Publisher
     from reviewpulse.files.reader import ReviewFiles
     from reviewpulse.files.tally import Tally, counted, say
 
     # The files come first, so that a mistake in one doesn't leave a new, empty topic behind.
     rows = ReviewFiles(files, reading)
     tally, distinct, deletions = Tally(), DistinctCount(), 0
-    with Publisher(settings) as publisher:
-        delivery = Delivery(publisher)
-        for review in tally.reviews(rows.read(delivery.send)):
+    with Courier(settings) as courier:
+        for review in tally.reviews(rows.read(courier.send)):
             distinct.add((review.product_id, review.review_id))
             deletions += review.deleted
             if tally.accepted % _PROGRESS_ROWS == 0:
                 say(f"{tally.accepted:,} rows so far...")
-        delivery.wait()
+        courier.wait()
     if tally.accepted:
         reviews = counted(distinct.count(), "distinct review")
         reviews = reviews if distinct.exact else f"about {reviews}"

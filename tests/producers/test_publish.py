@@ -5,6 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,11 +13,15 @@ from kafka import KafkaConsumer, TopicPartition
 from kafka.partitioner.default import murmur2
 
 from producers.distinct import DistinctCount
-from producers.publisher import Delivery, Publisher, partition_of
-from reviewpulse.errors import ServiceError
-from reviewpulse.kafka import connect_admin, ensure_topic, find_or_create_topic
+from producers.packing import partitions_of
+from producers.publisher import Delivery, Publisher
+from reviewpulse.errors import InvalidReviewError, ServiceError
+from reviewpulse.kafka import connect_admin, describe_topic, ensure_topic, find_or_create_topic
 from reviewpulse.local import free_port
 from reviewpulse.review import Review
+from tests.live import eventually
+
+MESSAGE = '{"product_id": "p", "review_id": "r", "text": "Good"}'
 
 
 def records(settings, at_least=0):
@@ -62,13 +67,51 @@ def test_flags_and_stdin(stack):
     )
 
 
-def test_messages_on_a_pipe_are_sent_as_they_come(stack):
+@pytest.fixture
+def piped(stack):
+    """A running `publish -` that has passed one message on, and the process that it sends from."""
     ensure_topic(stack.settings)
-    publish = stack.start("publish", "-", stdin=subprocess.PIPE)
-    print('{"product_id": "p", "review_id": "r", "text": "Good"}', file=publish.stdin, flush=True)
+    options = {"delivery_timeout_ms": 10_000, "request_timeout_ms": 9000, "max_block_ms": 10_000}
+    impatient = {"REVIEWPULSE_KAFKA_OPTIONS": json.dumps(options)}
+    publish = stack.start("publish", "-", stdin=subprocess.PIPE, stderr=subprocess.PIPE, env=impatient)
+    print(MESSAGE, file=publish.stdin, flush=True)
     assert records(stack.settings, at_least=1)[0].key == b"p/r"
-    publish.stdin.close()
-    assert publish.wait(60) == 0
+    [sender] = psutil.Process(publish.pid).children()
+    return publish, sender
+
+
+def test_messages_on_a_pipe_are_sent_as_they_come(piped):
+    publish, _ = piped
+    publish.communicate(timeout=60)
+    assert publish.returncode == 0
+
+
+def test_a_killed_sender_is_a_failure(piped):
+    publish, sender = piped
+    sender.kill()
+    _, errors = publish.communicate(MESSAGE, timeout=60)
+    assert publish.returncode == 1
+    assert errors.endswith("Error: The process that sends to Kafka died. Publish the files again.\n")
+
+
+def test_the_sender_ends_with_its_parent(piped):
+    publish, _ = piped
+    publish.kill()
+    # The sender shares these pipes, so they close only when it has ended too.
+    assert "Traceback" not in publish.communicate(timeout=60)[1]
+
+
+def test_a_topic_deleted_meanwhile_is_a_failure_and_stays_deleted(stack, piped):
+    publish, _ = piped
+    with connect_admin(stack.settings) as admin:
+        admin.delete_topics([stack.settings.topic])
+        eventually(lambda: not describe_topic(admin, stack.settings.topic))
+    _, errors = publish.communicate(f"{MESSAGE}\n" * 3000, timeout=120)
+    assert publish.returncode == 1
+    assert "Kafka at" in errors or "was deleted" in errors
+    assert "Traceback" not in errors
+    with connect_admin(stack.settings) as admin:
+        assert not describe_topic(admin, stack.settings.topic)
 
 
 def test_a_record_too_large_for_the_topic_is_a_bad_row(stack):
@@ -79,6 +122,14 @@ def test_a_record_too_large_for_the_topic_is_a_bad_row(stack):
     assert result.returncode == 3
     assert "stdin, line 102: the record's" in result.stderr
     assert [r.key.decode() for r in records(stack.settings)] == [f"p/{n}" for n in range(200) if n != 100]
+
+
+def test_every_size_near_the_limit_is_sent_or_refused_alone(stack):
+    with connect_admin(stack.settings) as admin:
+        find_or_create_topic(admin, stack.settings.topic, 1, {"max.message.bytes": "5000"})
+    with Publisher(stack.settings) as publisher, pytest.raises(InvalidReviewError, match="review 44: "):
+        publisher.publish([Review("p", "r", "a" * size) for size in range(4794, 5000)])
+    assert len(records(stack.settings)) == 43
 
 
 def test_nothing_usable_is_a_failure_and_the_report_is_capped(stack):
@@ -112,7 +163,7 @@ def test_threads_share_a_publisher_and_each_review_keeps_its_order(stack):
 
 
 def test_a_broker_that_stops_acknowledging_holds_the_sender_back_and_fails_it(stack):
-    options = {"delivery_timeout_ms": 2000, "request_timeout_ms": 1000}
+    options = {"delivery_timeout_ms": 2000, "request_timeout_ms": 1000, "max_block_ms": 10_000}
     settings = stack.settings.model_copy(update={"kafka_options": options})
     with Publisher(settings) as publisher:
         publisher.publish([Review("p", "first")])
@@ -125,9 +176,9 @@ def test_a_broker_that_stops_acknowledging_holds_the_sender_back_and_fails_it(st
         assert sent < 1000
 
 
-@given(st.binary(max_size=40), st.integers(1, 1000))
-def test_keys_go_where_kafka_would_put_them(key, partitions):
-    assert partition_of(key, partitions) == (murmur2(key) & 0x7FFFFFFF) % partitions
+@given(st.lists(st.binary(max_size=40)), st.integers(1, 1000))
+def test_keys_go_where_kafka_would_put_them(keys, partitions):
+    assert partitions_of(keys, partitions) == [(murmur2(key) & 0x7FFFFFFF) % partitions for key in keys]
 
 
 @pytest.mark.parametrize("things", [0, 2000, 50_000])
