@@ -44,7 +44,7 @@ def writing(archive: Archive) -> Iterator["ArchiveWriter"]:
         writer = ArchiveWriter(archive)
         try:
             yield writer
-        except ReviewPulseError:
+        except Exception:
             # Whatever failed, the likely cause is that the other run removed its files.
             if (latest := archive.manifest()) and latest.generation > writer.manifest.generation:
                 raise BusyError(_OVERTAKEN.format(archive.location)) from None
@@ -100,7 +100,9 @@ class ArchiveWriter:
     def _round(self, settings: Settings, context: SparkContext, extent: Extent, spans: Spans) -> int:
         old = self.manifest
         folder = f"reviews/{old.generation + 1:08}-{self._run}"
-        merged = merge(read_spans(context, settings, spans), self.archive, old.files, folder)
+        merged = merge(
+            read_spans(context, settings, spans, extent.far_dated), self.archive, old.files, folder
+        )
         if (after := look_at(settings)).id != extent.id:
             raise StaleError(f"The topic '{extent.name}' was made anew while it was read. Run this again.")
         expired = sum(len(range(s.start, min(s.stop, after.spans[p].start))) for p, s in spans.items())

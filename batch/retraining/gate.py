@@ -21,6 +21,7 @@ GAIN, DOUBT, HARM = 1.0, 1.28, 2.0
 LEAST_GAIN = 0.02
 # Of Cohen's kappa. Below it, the labels say too little about the text to judge anything by.
 LEAST_AGREEMENT = 0.35
+OPPOSITE = -0.2
 # A product with fewer held-out reviews is pooled with the other small ones.
 OWN_RATE_REVIEWS = 50
 _RESAMPLES = 200
@@ -90,6 +91,9 @@ def judge(
 
 def _verdict(measures: dict[str, Measure]) -> tuple[Verdict, str]:
     loss = measures["loss"]
+    # A candidate can learn that 1 is the best rating, and would then be right on the held-out reviews.
+    if "rate_error" in measures and measures["agreement"].serving < OPPOSITE:
+        return "worse", "the stars say the opposite of the text"
     if measures["agreement"].candidate < LEAST_AGREEMENT:
         return "worse", "the labels hardly follow the text"
     named = {name.replace("_", " "): measure for name, measure in measures.items()}

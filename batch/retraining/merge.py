@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress, count
 from math import ceil
 
 import numpy as np
@@ -51,12 +52,13 @@ def merge(arrived: "RDD[tuple[Table, int]]", archive: Archive, old: list[File], 
         changes = Notes(context)
         # A record that is read again wins over its old row, since the field mapping may have changed.
         tables = arrived.map(lambda pair: _last(_ranked(pair[0], 1)))
+        small = [file.size < SMALL_BYTES for file in old]
         if old:
-            files = context.parallelize(list(enumerate(old)), ceil(len(old) / _FILES_PER_TASK))
+            files = context.parallelize(list(zip(count(), old, small)), ceil(len(old) / _FILES_PER_TASK))
             tables = tables.union(
                 files.flatMap(lambda file: _take_out(archive, folder, keys, changes, *file))
             )
-        size = counts["size"] + sum(file.size for file in old if file.size < SMALL_BYTES)
+        size = counts["size"] + sum(file.size for file in compress(old, small))
         met = shuffle(tables, "key", ceil(size / PARTITION_BYTES))
         new = each_table(met, partial(_write_last, archive, folder)).collect()
         keys.destroy()
@@ -80,9 +82,10 @@ def _take_out(
     changes: Notes,
     number: int,
     file: File,
+    whole: bool,
 ) -> Iterator[Table]:
     """The rows of an old file that must be merged. What is left of the file is noted in `changes`."""
-    if file.size < SMALL_BYTES:
+    if whole:
         leaving = np.ones(file.rows, np.bool_)
     else:
         own = archive.table(file.name, ["key"])["key"].to_numpy()

@@ -106,7 +106,7 @@ def _try_sentiment(serving: Pipeline, train: Table, test: Table) -> tuple[Part, 
     products = test["product_id"].combine_chunks().dictionary_encode().indices.to_numpy()
     old, new = (gate.sentiment_answers(true, _probabilities(model, test)) for model in (serving, candidate))
     decision = gate.judge(true, old, new, products)
-    # Held-out stars can't show that all the stars are wrong, as when a source sends 1 for the best.
+    # Held-out stars can't show that the stars follow something other than opinion.
     if _plain_sense(candidate) < _plain_sense(_with(serving, "sentiment", origin)) - MOST_FORGOTTEN:
         decision = replace(decision, verdict="worse", reason="it has unlearned plain praise and complaints")
     return part, decision
