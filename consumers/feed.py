@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +51,32 @@ class Batch:
     backlog: bool
 
 
+class Batcher:
+    """Gathers a client's polls into batches of a bounded size."""
+
+    def __init__(self, poll: Callable[[int, int], Mapping[Any, list[Any]]]) -> None:
+        self._poll = poll
+        self._poll_records = _FEWEST_POLLED
+
+    def take(self, wait_ms: int) -> tuple[list[Any], dict[int, int]]:
+        """What has arrived, and the next offset of each partition that it came from."""
+        records: list[Any] = []
+        reached, size = {}, 0
+        while len(records) < _BATCH_RECORDS and size < _BATCH_BYTES:
+            polled = self._poll(0 if records else wait_ms, self._poll_records)
+            if not polled:
+                break
+            for place, own in polled.items():
+                records += own
+                size += sum(record.serialized_value_size + record.serialized_key_size for record in own)
+                reached[place.partition] = own[-1].offset + 1
+        if records:
+            # Each poll costs a trip to the client's thread, but huge records can compress to almost nothing.
+            fitting = _BATCH_BYTES * len(records) // max(size, 1) // 4
+            self._poll_records = min(max(fitting, _FEWEST_POLLED), _MOST_POLLED)
+        return records, reached
+
+
 class _HoldNewPartitions(ConsumerRebalanceListener):  # type: ignore[misc]
     """Runs on the client's IO thread, where nothing may block. `Feed` does the rest."""
 
@@ -73,7 +99,7 @@ class Feed:
         self._positions: dict[int, int] = {}
         self._committed: Mapping[int, int] = {}
         self._next_commit = 0.0
-        self._poll_records = _FEWEST_POLLED
+        self._batcher = Batcher(self._poll)
         self._consumer = KafkaConsumer(
             **_DEFAULTS | client_config(settings, KafkaConsumer),
             group_id=settings.group,
@@ -90,22 +116,11 @@ class Feed:
         """Whatever has arrived, up to a batch, after a short wait for the first record."""
         ends = self._watcher.ends().offsets
         self._follow_assignment(ends)
-        starts, size = dict(self._positions), 0
-        records: list[Any] = []
-        while len(records) < _BATCH_RECORDS and size < _BATCH_BYTES:
-            polled = self._poll(0 if records else _WAIT_MS if starts else _WAIT_MS // 5)
-            if not polled:
-                break
-            for place, own in polled.items():
-                if place.partition not in starts:
-                    raise StaleError(f"Partition {place.partition} arrived before its checkpoint was read.")
-                records += own
-                size += sum(record.serialized_value_size + record.serialized_key_size for record in own)
-                self._positions[place.partition] = own[-1].offset + 1
-        if records:
-            # Each poll costs a trip to the client's thread, but huge records can compress to almost nothing.
-            fitting = _BATCH_BYTES * len(records) // max(size, 1) // 4
-            self._poll_records = min(max(fitting, _FEWEST_POLLED), _MOST_POLLED)
+        starts = dict(self._positions)
+        records, reached = self._batcher.take(_WAIT_MS if starts else _WAIT_MS // 5)
+        if early := reached.keys() - starts.keys():
+            raise StaleError(f"Partition {min(early)} arrived before its checkpoint was read.")
+        self._positions |= reached
         for partition, start in starts.items():
             if self._positions[partition] == start < ends.get(partition, 0):
                 self._pass_markers(partition)
@@ -113,9 +128,9 @@ class Feed:
         waiting = sum(max(0, ends.get(partition, 0) - stop) for partition, stop in self._positions.items())
         return Batch(records, spans, bool(records) and len(records) + waiting >= _BATCH_RECORDS)
 
-    def _poll(self, wait_ms: int) -> Mapping[Any, list[Any]]:
+    def _poll(self, wait_ms: int, most: int) -> Mapping[Any, list[Any]]:
         try:
-            polled: Mapping[Any, list[Any]] = self._consumer.poll(wait_ms, self._poll_records)
+            polled: Mapping[Any, list[Any]] = self._consumer.poll(wait_ms, most)
         except errors.OffsetOutOfRangeError:
             raise StaleError("A partition no longer holds the offset that was to be read next.") from None
         except errors.LogTruncationError:

@@ -59,9 +59,7 @@ def run(job: Job, workers: int, metrics_host: str, metrics_port: int | None) -> 
 @contextmanager
 def _prepared(job: Job) -> Iterator[Consumer]:
     stop = _stop_on_signals()
-    # glibc gives each thread a heap and seldom shrinks it. Under the GIL, one for all is as fast.
-    with suppress(AttributeError):
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    share_one_heap()
     with ExitStack() as held:
         while True:
             try:
@@ -76,6 +74,12 @@ def _prepared(job: Job) -> Iterator[Consumer]:
         yield Consumer(
             job.settings, served, until_idle=job.until_idle, replacement=job.replacement, stop=stop
         )
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap and seldom shrinks it. Under the GIL, one for all is as fast."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def collect_seldom() -> None:

@@ -20,7 +20,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from models.bundle import find_bundle, read_bundle
+from models.bundle import bundle_files, find_bundle, read_bundle
 from models.loading import is_registry, load_bundle, warmed_up
 from models.manifest import MANIFEST
 from models.pipeline import Pipeline
@@ -117,11 +117,9 @@ class Registry:
 
         A version that is there already stays as it is, unless it is damaged. Its reports are replaced.
         """
-        folder = find_bundle(bundle)
-        version, contents = _tried(folder).version, dict(reports or {})
+        version, contents = _tried(find_bundle(bundle)).version, dict(reports or {})
         if not self._is_sound(version):
-            own = [path for path in folder.glob("[!.]*") if path.is_file()]
-            contents = {path.name: path.read_bytes() for path in own} | contents
+            contents = {name: path.read_bytes() for name, path in bundle_files(bundle).items()} | contents
         for name in sorted(contents, key=lambda name: name == MANIFEST):
             write_whole(f"{self._path(version)}/{name}", contents[name])
         return version

@@ -33,9 +33,10 @@ def rescore(
 
     from consumers.logs import start_logging
     from consumers.rescoring import run
-    from consumers.workers import collect_seldom
+    from consumers.workers import collect_seldom, share_one_heap
 
     start_logging(verbose=False)
+    share_one_heap()
     collect_seldom()
     result = run.rescore(settings, archive, wait, missing)
     print(msgspec.json.encode(result).decode())

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 from kafka import KafkaConsumer, TopicPartition
 
 from consumers.counting import Decoded, decoded
+from consumers.feed import Batcher
 from reviewpulse import kafka
 from reviewpulse.errors import UsageError
 from reviewpulse.settings import Settings
 from reviewpulse.store.keys import partition_field
 from reviewpulse.wire import Codec
 
-_POLLED_RECORDS = 2048
 _WAIT_MS = 250
 _POSITION_MS = 20_000
 
@@ -59,16 +59,17 @@ def topic_chunks(
 
 
 def _read(client: Any, stops: dict[Any, int]) -> Iterator[tuple[list[Any], dict[Any, int]]]:
+    batcher = Batcher(client.poll)
     while stops:
-        polled = client.poll(_WAIT_MS, _POLLED_RECORDS)
-        reached = {place: own[-1].offset + 1 for place, own in polled.items()}
-        if not polled:
+        records, offsets = batcher.take(_WAIT_MS)
+        reached = {place: offsets[place.partition] for place in stops if place.partition in offsets}
+        if not records:
             # This raises if Kafka has gone, where polling would wait for ever.
             stops = {place: min(end, stops[place]) for place, end in client.end_offsets(list(stops)).items()}
             # Markers and expired records move the client on without giving us a record.
             reached = {place: client.position(place, _POSITION_MS) or 0 for place in stops}
-        reached = {place: min(offset, stops[place]) for place, offset in reached.items() if place in stops}
-        yield [record for own in polled.values() for record in own], reached
+        reached = {place: min(offset, stops[place]) for place, offset in reached.items()}
+        yield records, reached
         for place, offset in reached.items():
             if offset == stops[place]:
                 client.pause(place)

@@ -49,7 +49,7 @@ def shop(served):
     """The store, emptied. `shop.reviews(...)` makes messages for `shop.send`."""
     rig, ids = served[0], count()
     rig.restore({})
-    rig.now, rig.sent = datetime.now(UTC), 0
+    rig.now, rig.sent, rig.log = datetime.now(UTC), 0, []
     rig.open(windows=("24h", "7d", "30d", "90d", "all"))
 
     def reviews(product, good, bad=0, days_ago=0, complaint="The battery is bad.", **fields):

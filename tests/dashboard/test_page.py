@@ -165,6 +165,11 @@ def test_it_says_when_counts_are_incomplete_mixed_or_undated(page, shop):
     page.goto("/")
     for text in ("counts are incomplete", "words (22 reviews), newer (1 review)", "2 reviews without a date"):
         expect(page.locator("main")).to_contain_text(text)
+    rescore = shop.rescoring(shop.model)
+    rescore(shop.log[-6:])()
+    expect(page.locator("#notices")).to_contain_text("A rescore is under way")
+    rescore(shop.log)()
+    expect(page.locator("#notices")).not_to_contain_text("mix models")
 
     page.goto("/#product=nothing")
     expect(panel(page, "Summary")).to_contain_text("No product has this id.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import msgspec
@@ -96,6 +97,19 @@ def test_a_consumer_with_the_old_model_is_reported_and_its_replays_undo_nothing(
     result = run(settings, other.folder)
     assert (result.outcome, result.read) == ("complete", 30)
     assert_exact(settings, model=other.model)
+
+
+def test_it_turns_back_with_a_rollback(stack, registry, other):
+    send(stack.settings, some_messages(100))
+    registry.promote(registry.add(other.folder))
+    # This consumer never switches, so the rescore is still waiting when the rollback comes.
+    with consuming(stack.settings), ThreadPoolExecutor(1) as pool:
+        wait_until_counted(stack.settings)
+        running = pool.submit(run, stack.settings, registry.location)
+        eventually(lambda: list(models_in(stack.settings)) == [other.version])
+        fast = registry.rollback().version
+        assert (running.result().outcome, running.result().model) == ("complete", fast)
+    assert_exact(stack.settings)
 
 
 def test_it_names_missing_texts_and_after_a_kill_goes_on_through_the_archive(stack, other, tmp_path):

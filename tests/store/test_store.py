@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from reviewpulse.errors import ServiceError, StaleError
 from reviewpulse.store.figures import wilson_interval
+from reviewpulse.store.rescoring import SupersededError
 from reviewpulse.store.tallies import MAX_LABELS, Cells, pack, unpack
 from reviewpulse.windows import LAST_BUCKET, UNDATED, Window
 from tests.store.counting_rig import Rig
@@ -153,6 +154,26 @@ def test_models_with_other_labels_share_the_counts(rig):
     assert {name: (own.positive, own.negative) for name, own in splits.items()} == {
         "camera": (2, 0), "toy": (0, 1), "price": (1, 0), "battery": (1, 0), "smell": (0, 1),
     }  # fmt: skip
+
+
+def test_a_rescore_moves_quotes_keeps_the_latest_name_and_yields_to_a_later_run(rig):
+    rig.send(review(1, "bad smell and price.") | {"product_name": "Old"}, review(2) | {"product_name": "New"})
+    first = rig.rescoring(WordModel("first"))(rig.log)
+    rig.rescoring(WordModel("other", aspects=("smell",)))(rig.log[:1])()
+    with pytest.raises(SupersededError):
+        first()
+    assert [quote.aspect for quote in rig.reader.quotes("p") if quote.review_id == "1"] == ["smell"]
+    assert (rig.reader.names(["p"]), rig.reader.models()) == (["New"], {"words": 1, "other": 1})
+
+
+def test_a_rescore_notices_that_redis_lost_its_batch(rig):
+    rig.send(review(1), review(2))
+    rescore = rig.rescoring(WordModel("other"))
+    before = rig.snapshot()
+    rescore(rig.log[:1])()
+    rig.restore(before)
+    with pytest.raises(StaleError):
+        rescore(rig.log[1:])()
 
 
 def test_label_ids_from_before_a_rollback_are_refused(rig):

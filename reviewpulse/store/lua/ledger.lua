@@ -14,21 +14,34 @@ local function negated(tally)
   return tally:sub(1, 3) .. '\192' .. tally:sub(5)
 end
 
--- For the products whose quotes this call has read: the review that each place quotes.
-local quoted = {}
+-- The quotes of each product that has had an entry replaced, kept in step with Redis: `values` by place,
+-- and `places` that each review has held.
+local quotes_of = {}
 
-local function drop_quotes(key, review)
-  local reviews = quoted[key]
-  if not reviews then
-    local held = call('HGETALL', key)
-    reviews = {}
-    for i = 1, #held, 2 do reviews[held[i]] = struct.unpack('<Hc0', held[i + 1], 4) end
-    quoted[key] = reviews
+local function note_quote(held, place, review, value)
+  local places = held.places[review]
+  if places then places[#places + 1] = place else held.places[review] = {place} end
+  held.values[place] = value
+end
+
+local function quoted_review(value)
+  return (struct.unpack('<Hc0', value, 4))
+end
+
+local function drop_quotes(product, review)
+  local held = quotes_of[product]
+  if not held then
+    local stored = call('HGETALL', key_of(product, 'quotes'))
+    held = {values = {}, places = {}}
+    for i = 1, #stored, 2 do note_quote(held, stored[i], quoted_review(stored[i + 1]), stored[i + 1]) end
+    quotes_of[product] = held
   end
-  for place, holder in pairs(reviews) do
-    if holder == review then
-      call('HDEL', key, place)
-      reviews[place] = nil
+  local places = held.places[review]
+  for i = 1, places and #places or 0 do
+    local value = held.values[places[i]]
+    if value and quoted_review(value) == review then
+      call('HDEL', key_of(product, 'quotes'), places[i])
+      held.values[places[i]] = nil
     end
   end
 end
@@ -39,21 +52,23 @@ local places_of = setmetatable({}, {__index = function(known, label)
 end})
 
 -- Each label has three places. A quote takes an empty one, or the oldest if that is no newer.
-local function keep_quotes(key, review, tally, quotes)
+local function keep_quotes(product, review, tally, quotes)
+  local key, held = key_of(product, 'quotes'), quotes_of[product]
   local bucket, position = struct.unpack('<I3', tally), 1
   local origin = struct.pack('<I3Hc0', bucket, #review, review)
   while position <= #quotes do
     local label, text
     label, text, position = struct.unpack('<c2Hc0', quotes, position)
     local places = places_of[label]
-    local held, chosen, oldest = call('HMGET', key, unpack(places)), nil, bucket + 1
+    local values, chosen, oldest = not held and call('HMGET', key, unpack(places)), nil, bucket + 1
     for i = 1, 3 do
-      local age = held[i] and struct.unpack('<I3', held[i]) or -1
+      local value = held and held.values[places[i]] or values and values[i]
+      local age = value and struct.unpack('<I3', value) or -1
       if age < oldest then chosen, oldest = places[i], age end
     end
     if chosen then
       call('HSET', key, chosen, origin .. text)
-      if quoted[key] then quoted[key][chosen] = review end
+      if held then note_quote(held, chosen, review, origin .. text) end
     end
   end
 end
@@ -71,19 +86,21 @@ local function count(first_change, now, rescoring)
     local product, review, entry, name, quotes = unpack(ARGV, i, i + 4)
     local ledger = key_of(product, 'reviews')
     local difference, tally = nil, entry:sub(VERSION_BYTES + 1)
-    if call('HSETNX', ledger, review, entry) == 1 then
+    -- A consumer's review is nearly always new, and a rescore's nearly never.
+    local old = rescoring and call('HGET', ledger, review)
+    if not old and call('HSETNX', ledger, review, entry) == 1 then
       difference = tally
     else
-      local old = call('HGET', ledger, review)
-      if is_newer(entry, old) or rescoring and not is_newer(old, entry) then
+      old = old or call('HGET', ledger, review)
+      if rescoring and not is_newer(old, entry) or is_newer(entry, old) then
         call('HSET', ledger, review, entry)
-        drop_quotes(key_of(product, 'quotes'), review)
+        drop_quotes(product, review)
         old = old:sub(VERSION_BYTES + 1)
         difference = old == tally and '' or old == '' and tally or negated(old) .. tally
       end
     end
     if difference then
-      if quotes ~= '' then keep_quotes(key_of(product, 'quotes'), review, tally, quotes) end
+      if quotes ~= '' then keep_quotes(product, review, tally, quotes) end
       -- An old review's name for its product must not replace a later one.
       if rescoring and name ~= '' and call('HGET', names, product) then name = '' end
       -- A new name must reach the product's rates even when no count changes.
