@@ -64,10 +64,12 @@ def midnight(stack: Stack) -> tuple[int, float]:
 
 
 def latencies(stack: Stack, reviews: list[dict[str, Any]]) -> list[float]:
-    """Every tenth review has a product of its own, and is timed until that product's rates can be read."""
+    """Every tenth review has a product of its own, and is timed until that product's rates can be read.
+
+    Redis still holds the last stream.
+    """
     settings = changed(stack.settings, topic="live")
     client, waiting, seconds = connect(settings.redis), {}, []
-    client.flushall()
     consumer = stack.start("consume", "--topic", settings.topic, stderr=subprocess.DEVNULL)
     with Publisher(settings) as publisher:
         publisher.publish([Review("first", "1", "Good.")])

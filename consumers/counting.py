@@ -1,5 +1,6 @@
 """From records to ledger changes: decode, score, and tally each review's labels."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,14 +12,16 @@ from models.scores import NEGATIVE, POSITIVE, SENTIMENTS, UNSCORED, Model, Score
 from reviewpulse.errors import InvalidReviewError
 from reviewpulse.review import Review
 from reviewpulse.store.labels import Label, LabelTable
+from reviewpulse.store.quotes import pack_quote
 from reviewpulse.store.tallies import Cells, Integers, pack
-from reviewpulse.store.writer import Change, ledger_entry, quote
-from reviewpulse.windows import UNDATED, bucket_at
+from reviewpulse.store.writer import Change, ledger_entry
+from reviewpulse.windows import UNDATED, buckets_at
 from reviewpulse.wire import Codec
 
 _STAR_TENTHS = range(10, 51)
 # Scoring can take a hundred times a text's size in memory, if its sentences are tiny.
 _SCORED_CHARACTERS = 3 << 18
+_FIRST_PACE, _FEWEST_TIMED = 1100, 32
 
 Decoded = tuple[Review, Any]
 """A review, and something with its record's `timestamp`, `partition` and `offset`."""
@@ -61,10 +64,13 @@ def decoded(codec: Codec, records: Iterable[Any], refusals: list[Refusal]) -> It
 
 
 class Counter:
+    """`pace` is about how many records it counts in a second. Models differ a hundredfold in that."""
+
     def __init__(self, codec: Codec, model: Model, labels: LabelTable) -> None:
         self._codec = codec
         self.model = model
         self.labels = labels
+        self.pace = _FIRST_PACE
         self._ids = {
             name: np.array([labels.ids[label] for label in group], np.int64)
             for name, group in _label_groups(model).items()
@@ -72,7 +78,10 @@ class Counter:
 
     def count(self, records: Sequence[Any]) -> Counted:
         refusals: list[Refusal] = []
+        started = time.perf_counter()
         counted = self.count_decoded(decoded(self._codec, records, refusals))
+        if len(records) >= _FEWEST_TIMED:
+            self.pace = max(int(len(records) / (time.perf_counter() - started)), _FEWEST_TIMED)
         counted.refusals = refusals
         return counted
 
@@ -133,12 +142,11 @@ class Counter:
             (owner[mentions], mention_labels),
         ]
         who, label = map(np.concatenate, zip(*marks, strict=True))
-        buckets = np.array(
-            [UNDATED if r.timestamp is None else bucket_at(r.timestamp // 1000) for r in reviews]
-        )
+        times = np.array([-1 if review.timestamp is None else review.timestamp for review in reviews])
+        buckets = np.where(times < 0, UNDATED, buckets_at(times))
         cells = Cells(who, buckets[who], label, np.ones_like(who))
         tallies = pack(cells.merged(cells.bucket), len(reviews))
-        return tallies, _quotes(reviews, scores, mentions, owner[mentions], mention_labels)
+        return tallies, _quotes(reviews, buckets, scores, mentions, owner[mentions], mention_labels)
 
 
 def _mentions(scores: Scores, aspects: int) -> tuple[Integers, Integers]:
@@ -151,17 +159,25 @@ def _mentions(scores: Scores, aspects: int) -> tuple[Integers, Integers]:
 
 
 def _quotes(
-    reviews: Sequence[Review], scores: Scores, sentences: Integers, owners: Integers, labels: Integers
+    reviews: Sequence[Review],
+    buckets: Integers,
+    scores: Scores,
+    sentences: Integers,
+    owners: Integers,
+    labels: Integers,
 ) -> list[bytes]:
     """For each review, its clearest sentence for each aspect label."""
     clearest = np.argsort(-np.abs(scores.sentence_probability[sentences] - 0.5), kind="stable")
     chosen = clearest[np.unique((owners << 16 | labels)[clearest], return_index=True)[1]]
-    columns = [owners[chosen], labels[chosen]] + [
+    columns = [owners[chosen], labels[chosen], buckets[owners[chosen]]] + [
         column[sentences[chosen]]
         for column in (scores.sentence_field, scores.sentence_start, scores.sentence_end)
     ]
     quotes = [b""] * len(reviews)
-    for owner, label, in_text, start, end in zip(*(column.tolist() for column in columns), strict=True):
+    for owner, label, bucket, in_text, start, end in zip(
+        *(column.tolist() for column in columns), strict=True
+    ):
         review = reviews[owner]
-        quotes[owner] += quote(label, (review.text if in_text else review.title)[start:end])
+        sentence = (review.text if in_text else review.title)[start:end]
+        quotes[owner] += pack_quote(label, bucket, review.review_id, sentence)
     return quotes

@@ -58,12 +58,12 @@ class Batcher:
         self._poll = poll
         self._poll_records = _FEWEST_POLLED
 
-    def take(self, wait_ms: int) -> tuple[list[Any], dict[int, int]]:
+    def take(self, wait_ms: int, most: int = _BATCH_RECORDS) -> tuple[list[Any], dict[int, int]]:
         """What has arrived, and the next offset of each partition that it came from."""
         records: list[Any] = []
         reached, size = {}, 0
-        while len(records) < _BATCH_RECORDS and size < _BATCH_BYTES:
-            polled = self._poll(0 if records else wait_ms, self._poll_records)
+        while (room := min(most, _BATCH_RECORDS) - len(records)) > 0 and size < _BATCH_BYTES:
+            polled = self._poll(0 if records else wait_ms, min(room, self._poll_records))
             if not polled:
                 break
             for place, own in polled.items():
@@ -112,12 +112,12 @@ class Feed:
         # kafka-python can lose for good a rejoin that new metadata sets off, so have it before joining.
         self._consumer.bootstrap(_METADATA_MS, refresh=True)
 
-    def take(self) -> Batch:
-        """Whatever has arrived, up to a batch, after a short wait for the first record."""
+    def take(self, most: int) -> Batch:
+        """Whatever has arrived, up to `most` records, after a short wait for the first record."""
         ends = self._watcher.ends().offsets
         self._follow_assignment(ends)
         starts = dict(self._positions)
-        records, reached = self._batcher.take(_WAIT_MS if starts else _WAIT_MS // 5)
+        records, reached = self._batcher.take(_WAIT_MS if starts else _WAIT_MS // 5, most)
         if early := reached.keys() - starts.keys():
             raise StaleError(f"Partition {min(early)} arrived before its checkpoint was read.")
         self._positions |= reached

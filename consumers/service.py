@@ -170,7 +170,9 @@ class Consumer:
         next_write, next_progress, reported = 0.0, time.monotonic() + _PROGRESS_SECONDS, self.stats.records
         busy_at = time.time()
         while not self.stop.is_set():
-            batch = feed.take()
+            # A second's work at most, so that a slow model doesn't hold up a stop or a change of model.
+            batch = feed.take(counter.pace)
+            self.stats.allow_for(counter.pace)
             self.stats.alive_at = now = time.time()
             if batch.backlog:
                 busy_at = now

@@ -15,6 +15,8 @@ LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600, 
 
 STUCK_SECONDS = 30
 _HUNG_SECONDS = 120
+# A partition's records wait while those fetched before them are counted.
+_FETCHED_RECORDS = 32_000
 _FLOOD_MEMORY_SECONDS = 120
 _FLOOD_RECORDS = 50
 _FLOOD_DEAD_SHARE = 0.2
@@ -32,6 +34,7 @@ class Stats:
     looked_at: float = 0.0
     failure: str | None = "starting"
     model_refused: bool = False
+    patience: float = STUCK_SECONDS
     records: int = 0
     dead_letters: int = 0
     unscored: int = 0
@@ -45,6 +48,10 @@ class Stats:
     moved_at: dict[int, float] = field(default_factory=dict)
     # Records, dead letters and unscored reviews, fading with age.
     recent: tuple[float, ...] = (0.0, 0.0, 0.0)
+
+    def allow_for(self, pace: int) -> None:
+        """Under a slow model, a partition can wait long for its turn."""
+        self.patience = max(STUCK_SECONDS, _FETCHED_RECORDS / pace)
 
     def note_batch(self, records: Sequence[Any], counted: "Counted", now: float) -> None:
         new = (len(records), len(counted.refusals), counted.unscored)
@@ -74,7 +81,7 @@ class Stats:
     def neglected(self, now: float) -> list[int]:
         """Partitions whose records nobody is counting."""
         lag = self.lag
-        return [p for p, moved_at in self.moved_at.items() if lag.get(p) and now - moved_at > STUCK_SECONDS]
+        return [p for p, moved_at in self.moved_at.items() if lag.get(p) and now - moved_at > self.patience]
 
     def is_hung(self, now: float) -> bool:
         """Only this is cured by a restart: the consumer retries everything else itself."""
@@ -87,7 +94,7 @@ class Stats:
         problems = [
             f"Partition {partition} has been stuck for {now - moved_at:.0f} s."
             for partition, moved_at in self.moved_at.items()
-            if now - moved_at > STUCK_SECONDS
+            if now - moved_at > self.patience
         ]
         if now - self.written_at > STUCK_SECONDS:
             problems = [f"Nothing has reached Redis for {now - self.written_at:.0f} s."]

@@ -5,6 +5,7 @@ import gc
 import logging
 import multiprocessing
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 _REPORT_SECONDS = 1
 _REGISTRY_PAUSE_SECONDS = 5
 _M_ARENA_MAX = -8
+_SWITCH_SECONDS = 0.0003
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def _prepared(job: Job) -> Iterator[Consumer]:
                 if not job.replacement or stop.wait(_REGISTRY_PAUSE_SECONDS):
                     raise
                 log.error(str(error))
-        collect_seldom()
+        tune_interpreter()
         yield Consumer(
             job.settings, served, until_idle=job.until_idle, replacement=job.replacement, stop=stop
         )
@@ -82,8 +84,10 @@ def share_one_heap() -> None:
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
-def collect_seldom() -> None:
-    """Each batch makes thousands of short-lived tuples and no cycles; collecting that often is pure cost."""
+def tune_interpreter() -> None:
+    # Compiled code gives up the GIL many times a batch, and by default waits 5 ms to get it back each time.
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    # Each batch makes thousands of short-lived tuples and no cycles; collecting that often is pure cost.
     gc.freeze()
     gc.set_threshold(200_000)
 

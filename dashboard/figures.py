@@ -13,7 +13,7 @@ from reviewpulse.store.falls import Rate
 from reviewpulse.store.figures import Figures, Split, wilson_interval
 from reviewpulse.store.history import Period
 from reviewpulse.store.keys import SHOP
-from reviewpulse.store.reader import Quote
+from reviewpulse.store.quotes import Quote
 from reviewpulse.windows import LONGEST_DAYS, UNDATED, day_of
 
 

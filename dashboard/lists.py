@@ -12,7 +12,8 @@ from dashboard.figures import Row, quotes_within
 from dashboard.replies import documented, reply
 from dashboard.shop import Asked, Limit, Offset, Shop, When
 from reviewpulse.store.falls import Fall
-from reviewpulse.store.reader import Order, Product, Quote
+from reviewpulse.store.quotes import Quote
+from reviewpulse.store.reader import Order, Product
 from reviewpulse.store.survey import LONGEST_LIST
 
 _MOST_MATCHES = 10_000

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from reviewpulse.store.figures import Figures, Split
-from reviewpulse.store.reader import Order, Product, Quote
+from reviewpulse.store.quotes import Quote
+from reviewpulse.store.reader import Order, Product
 from reviewpulse.store.report import Report
 from reviewpulse.terminal import printable, table
 

@@ -3,8 +3,13 @@
 import re
 from dataclasses import dataclass
 from datetime import date
+from typing import TYPE_CHECKING
 
 from reviewpulse.errors import UsageError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 # A bucket is a UTC hour, counted from the day before 1970. That leaves day 0 for undated reviews.
 UNDATED = 0
@@ -18,6 +23,10 @@ DEFAULT_WINDOWS = ("24h", "7d", "30d", "90d", "all")
 
 def bucket_at(seconds: float) -> int:
     return int(seconds // 3600) + 24
+
+
+def buckets_at(milliseconds: "NDArray[np.int64]") -> "NDArray[np.int64]":
+    return milliseconds // 3_600_000 + bucket_at(0)
 
 
 def bucket_start(bucket: int) -> int:

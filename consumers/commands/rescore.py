@@ -33,11 +33,11 @@ def rescore(
 
     from consumers.logs import start_logging
     from consumers.rescoring import run
-    from consumers.workers import collect_seldom, share_one_heap
+    from consumers.workers import share_one_heap, tune_interpreter
 
     start_logging(verbose=False)
     share_one_heap()
-    collect_seldom()
+    tune_interpreter()
     result = run.rescore(settings, archive, wait, missing)
     print(msgspec.json.encode(result).decode())
     if result.outcome != "complete":

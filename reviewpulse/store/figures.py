@@ -64,30 +64,32 @@ def figures_in(
     used = np.bincount(cells.label) > 0
     meanings = [labels[label] for label in np.flatnonzero(used).tolist()]
     place = cells.owner * len(meanings) + (np.cumsum(used) - 1)[cells.label]
-    # Most products have few reviews, so most of their windows are empty or repeat one another.
-    known: dict[tuple[int, ...], Figures] = {}
-    results = []
+    results, result, before = [], [NOTHING] * owners, np.zeros(len(place), np.bool_)
     for first, last in spans:
         inside = (cells.bucket >= first) & (cells.bucket <= last)
-        sums = np.bincount(place[inside], cells.count[inside])
-        found = np.flatnonzero(sums)
-        owner, meaning = np.divmod(found, max(len(meanings), 1))
-        pairs = np.column_stack([meaning, sums[found].astype(np.int64)]).ravel().tolist()
-        starts = np.flatnonzero(np.diff(owner, prepend=-1))
-        result = [NOTHING] * owners
-        edges = pairwise([*(2 * starts).tolist(), len(pairs)])
-        for index, (start, end) in zip(owner[starts].tolist(), edges, strict=True):
-            key = tuple(pairs[start:end])
-            result[index] = known.get(key) or known.setdefault(key, _figures(key, meanings))
+        # Most products have few reviews, so most of their windows are empty or repeat the one before.
+        differs = np.zeros(owners, np.bool_)
+        differs[cells.owner[inside != before]] = True
+        result, before = result.copy(), inside
         results.append(result)
+        if not differs.any():
+            continue
+        chosen = inside & differs[cells.owner]
+        sums = np.bincount(place[chosen], cells.count[chosen])
+        found = np.flatnonzero(sums)
+        owner, meaning = np.divmod(found, len(meanings))
+        counts = list(zip(meaning.tolist(), sums[found].astype(np.int64).tolist(), strict=True))
+        which = np.flatnonzero(differs)
+        edges = pairwise([*np.searchsorted(owner, which).tolist(), len(counts)])
+        for index, (start, end) in zip(which.tolist(), edges, strict=True):
+            result[index] = _figures(counts[start:end], meanings) if start < end else NOTHING
     return results
 
 
-def _figures(pairs: tuple[int, ...], meanings: Sequence[Label]) -> Figures:
-    """`pairs` is a meaning's index, its count, the next index, and so on."""
+def _figures(counts: Iterable[tuple[int, int]], meanings: Sequence[Label]) -> Figures:
     figures = Figures()
     rated, stars = 0, 0.0
-    for index, count in zip(pairs[::2], pairs[1::2], strict=True):
+    for index, count in counts:
         kind, name, sentiment = meanings[index]
         if kind == "aspect":
             setattr(figures.aspects.setdefault(name, Split()), sentiment, count)

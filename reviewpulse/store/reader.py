@@ -12,8 +12,9 @@ import msgspec
 from reviewpulse.store.figures import Figures, figures_in
 from reviewpulse.store.keys import SHOP, Keys, check_layout
 from reviewpulse.store.labels import LabelTable
+from reviewpulse.store.quotes import Quote, newest_quotes
 from reviewpulse.store.tallies import Cells, unpack
-from reviewpulse.windows import LAST_BUCKET, Window, bucket_at, day_of
+from reviewpulse.windows import LAST_BUCKET, Window, bucket_at
 
 Order = Literal["best", "worst"]
 
@@ -26,14 +27,6 @@ class Product(msgspec.Struct, gc=False):
     product_id: str
     name: str | None
     figures: Figures
-
-
-class Quote(msgspec.Struct):
-    aspect: str
-    sentiment: str
-    review_id: str
-    day: date | None
-    text: str
 
 
 class Status(msgspec.Struct):
@@ -94,17 +87,10 @@ class Reader:
         return unpack([string or b"" for string in strings]).cells, labels
 
     def quotes(self, product_id: str) -> list[Quote]:
-        """A few sentences for each aspect's praise and complaints, newest first."""
         pipeline = self._client.pipeline().get(self._keys.labels)
-        label_text, held = pipeline.hgetall(self._keys.of(product_id, "quotes")).execute()
+        label_text, stored = pipeline.lrange(self._keys.of(product_id, "quotes"), 0, -1).execute()
         labels = self._labels = self._labels.updated(label_text)
-        quotes = []
-        for place, value in held.items():
-            _, aspect, sentiment = labels.labels[int.from_bytes(place[:2], "little")]
-            bucket, id_end = int.from_bytes(value[:3], "little"), 5 + int.from_bytes(value[3:5], "little")
-            day = day_of(bucket) if bucket else None
-            quotes.append(Quote(aspect, sentiment, value[5:id_end].decode(), day, value[id_end:].decode()))
-        return sorted(quotes, key=lambda quote: quote.day or date.min, reverse=True)
+        return newest_quotes(stored, labels.labels)
 
     def ranking(
         self, window: Window, now: float, *, as_of: date | None = None, order: Order = "best", limit: int = 0

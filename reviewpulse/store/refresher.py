@@ -1,7 +1,7 @@
 """Derives the rates and rankings of products that changed, or whose windows moved."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import chain
@@ -26,17 +26,19 @@ _LEASE_SECONDS = 5
 _HOURS_KEPT = LONGEST_HOURS + 96
 # Alerts must have seen a product's past before it falls, so they look at any with a review this recent.
 _RECENT_HOURS = (PAST_DAYS + RECENT_DAYS) * 24
+_SHOP = SHOP.encode()
 _NEVER = LAST_BUCKET + 1
+_encode = msgspec.json.Encoder().encode
 
 
 class Rates(msgspec.Struct, gc=False):
-    """The JSON under a `rates` key. It holds until `valid_until` unless a review arrives."""
+    """The JSON under a `rates` key, with `Figures` by window. It holds until `valid_until`."""
 
     product_id: str | None
     name: str | None
     as_of: datetime
     valid_until: datetime | None
-    windows: dict[str, Figures]
+    windows: dict[str, msgspec.Raw]
 
 
 class Refresher:
@@ -95,9 +97,13 @@ class Refresher:
 
         as_of = datetime.fromtimestamp(int(now), UTC)
         times = {expiry: datetime.fromtimestamp(expiry, UTC) if expiry else None for expiry in set(expiries)}
-        keys, encode = [window.name for window in windows], msgspec.json.Encoder().encode
+        keys = [window.name for window in windows]
+        # Most of a product's windows share their figures.
+        distinct = {id(own): own for column in figures for own in column}
+        encoded = {key: msgspec.Raw(_encode(own)) for key, own in distinct.items()}
+        columns = [[encoded[id(own)] for own in column] for column in figures]
         rates = [
-            encode(
+            _encode(
                 Rates(
                     product or None,
                     name.decode() if name else None,
@@ -106,29 +112,35 @@ class Refresher:
                     dict(zip(keys, own, strict=True)),
                 )
             )
-            for product, name, expiry, *own in zip(products, names, expiries, *figures, strict=True)
+            for product, name, expiry, *own in zip(products, names, expiries, *columns, strict=True)
         ]
         rows = zip(ids, map(len, strings), compacted, rates, expiries, strict=True)
         recent = np.unique(tallies.owner[tallies.bucket > bucket - _RECENT_HOURS]).tolist()
         commands = [["SADD", self._keys.changed, *(ids[owner] for owner in recent)]]
+        # Redis reads text, and msgspec writes numbers many times quicker than Python.
+        scores = {key: _encode(own.bounds)[1:-1].split(b",") for key, own in distinct.items()}
         for window, own, has_ranking in zip(keys, figures, ranked, strict=True):
             # Old reviews leave most windows empty, and then there is nothing to add or remove.
             if has_ranking or any(each is not NOTHING for each in own):
-                commands += self._ranking_commands(window, products, own)
+                commands += self._ranking_commands(window, ids, own, scores)
         counted = ([len(command), *command] for command in commands if len(command) > 2)
         return [len(ids), *chain(*rows, *counted)]
 
     def _ranking_commands(
-        self, window: str, products: Sequence[str], figures: Sequence[Figures]
+        self,
+        window: str,
+        products: Sequence[bytes],
+        figures: Sequence[Figures],
+        scores: Mapping[int, list[bytes]],
     ) -> list[list[Any]]:
         best: list[Any] = ["ZADD", self._keys.ranking("best", window)]
         worst: list[Any] = ["ZADD", self._keys.ranking("worst", window)]
         absent = []
         for product, own in zip(products, figures, strict=True):
-            if own is NOTHING or product == SHOP:
+            if own is NOTHING or product == _SHOP:
                 absent.append(product)
             else:
-                low, high = own.bounds
+                low, high = scores[id(own)]
                 best += low, product
                 worst += high, product
         return [best, worst, ["ZREM", best[1], *absent], ["ZREM", worst[1], *absent]]

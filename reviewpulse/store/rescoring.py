@@ -36,7 +36,7 @@ class Rescoring:
         self._labels = labels
         self._model = labels.ids[Label("model", model)]
         self._pick = Script(client, keys, "ledger", "rescore_pick", flags="no-writes")
-        self._apply = Script(client, keys, "ledger", "rescore")
+        self._apply = Script(client, keys, "quotes", "ledger", "rescore")
         stored = Script(client, keys, "rescore_begin")(msgspec.json.encode([model, job], order="sorted"))
         pairs = zip(stored[::2], stored[1::2], strict=True)
         self.progress = {field.decode(): int(value) for field, value in pairs if field != b"job"}

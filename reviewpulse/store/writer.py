@@ -10,11 +10,8 @@ from reviewpulse.store.connection import Script, check_server
 from reviewpulse.store.keys import LAYOUT, Keys, check_layout
 from reviewpulse.store.labels import Label, LabelTable
 
-MAX_QUOTE_CHARACTERS = 200
-
 _VERSION = struct.Struct(">QQ")
 VERSION_BYTES = _VERSION.size
-_QUOTE = struct.Struct("<HH")
 
 Change = tuple[str, str, bytes, str, bytes]
 """Product id, review id, ledger entry, the product's name or "", and the review's quotes, joined."""
@@ -23,14 +20,6 @@ Change = tuple[str, str, bytes, str, bytes]
 def ledger_entry(record_ms: int, partition: int, offset: int, tally: bytes) -> bytes:
     """A record's version, then its review's tally. A deletion has an empty tally."""
     return _VERSION.pack(record_ms << 16 | partition, offset) + tally
-
-
-def quote(label: int, sentence: str) -> bytes:
-    """A sentence offered as evidence for an aspect's label."""
-    if len(sentence) > MAX_QUOTE_CHARACTERS:
-        sentence = sentence[: MAX_QUOTE_CHARACTERS - 1] + "…"
-    text = sentence.encode()
-    return _QUOTE.pack(label, len(text)) + text
 
 
 class Step(NamedTuple):
@@ -48,7 +37,7 @@ class Writer:
         self._client = client
         self._keys = keys
         self._open = Script(client, keys, "open")
-        self._apply = Script(client, keys, "ledger", "apply")
+        self._apply = Script(client, keys, "quotes", "ledger", "apply")
         self._skip = Script(client, keys, "skip")
 
     def check(self) -> None:

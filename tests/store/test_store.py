@@ -1,5 +1,6 @@
 from contextlib import closing
 from datetime import date, timedelta
+from random import Random
 
 import numpy as np
 import pytest
@@ -131,6 +132,22 @@ def test_a_deleted_review_leaves_only_its_ledger_entry(rig):
     rig.refresh()
     assert [key for key in rig.snapshot() if b"{p:" in key] == [rig.keys.of("p", "reviews").encode()]
     assert all(rig.client.ttl(key) == -1 for key in rig.snapshot())
+
+
+@pytest.mark.parametrize("batch", [1, 7, 300])
+def test_quotes_stay_few_and_the_newest_as_reviews_pile_up(rig, batch):
+    days = Random(batch).sample(range(300), 300)
+    messages = [
+        review(day, f"{'bad' if day % 2 else 'good'} price {day}.", timestamp=1_700_000_000 + day * 86_400)
+        for day in days
+    ]
+    for start in range(0, len(messages), batch):
+        rig.send(*messages[start : start + batch])
+    assert [quote.review_id for quote in rig.reader.quotes("p")] == [str(299 - n) for n in range(6)]
+    assert rig.client.llen(rig.keys.of("p", "quotes")) < 64
+    rig.send(review(299, "good battery."), review(299, "bad battery."), review(298, deleted=True))
+    texts = {quote.text for quote in rig.reader.quotes("p") if quote.review_id in ("298", "299")}
+    assert texts == {"bad battery."}
 
 
 def test_quotes_are_the_newest_three_in_any_order_of_arrival(rig):

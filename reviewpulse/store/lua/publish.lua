@@ -4,6 +4,7 @@ local now, token, last = unpack(ARGV, 1, 3)
 local first_command = 5 + 5 * ARGV[4]
 if call('HGET', meta, 'lease') ~= token then return 0 end
 
+local waiting, settled = {}, {}
 for i = 5, first_command - 1, 5 do
   local product, size_read, compacted, rates, expiry = unpack(ARGV, i, i + 4)
   local counts = key_of(product, 'counts')
@@ -18,13 +19,15 @@ for i = 5, first_command - 1, 5 do
     call('SET', key_of(product, 'rates'), rates)
   end
   if tail ~= '' then
-    call('ZADD', due, now, product)
+    push(waiting, now, product)
   elseif expiry ~= '0' then
-    call('ZADD', due, expiry, product)
+    push(waiting, expiry, product)
   else
-    call('ZREM', due, product)
+    push(settled, product)
   end
 end
+call_with(waiting, 'ZADD', due)
+call_with(settled, 'ZREM', due)
 
 local i = first_command
 while i <= #ARGV do
