@@ -40,7 +40,7 @@ class Publisher:
             sizes = {"max_request_size": largest, "batch_size": min(_BATCH_BYTES, largest // 2)}
             tuning = _TUNING | sizes | {"linger_ms": linger_ms}
             config = tuning | client_config(settings, Producer) | _GUARANTEES
-            self.producer = Producer(**config | {"kafka_client": _client_that_creates_no_topic})
+            self.producer = Producer(**config)
 
     def publish(self, reviews: Sequence[Review]) -> None:
         """Send `reviews`, and return once all are acknowledged.
@@ -109,13 +109,6 @@ class Delivery:
                         future.get()
                 queue.popleft()
                 self._bytes -= size
-
-
-def _client_that_creates_no_topic(**config: Any) -> Any:
-    """kafka-python drops this option, and a broker would make a deleted topic anew, as one that expires."""
-    client = Producer.DEFAULT_CONFIG["kafka_client"](**config)
-    client.cluster.config["allow_auto_create_topics"] = False
-    return client
 
 
 def _largest_record(settings: Settings) -> int:

@@ -58,6 +58,13 @@ class Producer(KafkaProducer):  # type: ignore[misc]
             super().flush(timeout)
 
 
+def _client_that_creates_no_topic(**config: Any) -> Any:
+    """kafka-python drops this option, and a broker would make a deleted topic anew, as one that expires."""
+    client = Producer.DEFAULT_CONFIG["kafka_client"](**config)
+    client.cluster.config["allow_auto_create_topics"] = False
+    return client
+
+
 def client_config(settings: Settings, client: Any) -> dict[str, Any]:
     """Arguments for one of kafka-python's client classes, with those of the user's options that it knows."""
     config = {
@@ -65,6 +72,7 @@ def client_config(settings: Settings, client: Any) -> dict[str, Any]:
         "client_id": "reviewpulse",
         "bootstrap_timeout_ms": 5000,
         "reconnect_backoff_max_ms": 2000,
+        "kafka_client": _client_that_creates_no_topic,
     }
     for name, value in settings.kafka_options.items():
         if name in _FIXED_OPTIONS:
