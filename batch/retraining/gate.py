@@ -19,9 +19,10 @@ Verdict = Literal["better", "worse", "inconclusive"]
 GAIN, DOUBT, HARM = 1.0, 1.28, 2.0
 # A smaller share of the loss is not worth rescoring history for, however sure.
 LEAST_GAIN = 0.02
-# Of Cohen's kappa. Below it, the labels say too little about the text to judge anything by.
+# Beyond chance, from 0 to 1. Below it, the labels say too little about the text to judge anything by.
 LEAST_AGREEMENT = 0.35
-OPPOSITE = -0.2
+# A review is plain praise or a plain complaint if the serving model is this sure of it.
+PLAIN, FEWEST_PLAIN = 0.95, 10
 # A product with fewer held-out reviews is pooled with the other small ones.
 OWN_RATE_REVIEWS = 50
 _RESAMPLES = 200
@@ -33,6 +34,7 @@ class Answers(NamedTuple):
 
     labels: NDArray[Any]
     loss: NDArray[np.float64]
+    plain: NDArray[np.bool_] | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def sentiment_answers(true: NDArray[Any], probabilities: NDArray[np.floating]) -
     """The loss is Brier's at the sharpness that suits the model best, so that mere caution wins nothing."""
     logits = logit(probabilities.astype(np.float64).clip(1e-7, 1 - 1e-7))
     losses = (expit(_SHARPNESS[:, None] * logits) - true) ** 2
-    return Answers((logits >= 0).astype(np.int64), losses[losses.sum(axis=1).argmin()])
+    plain = np.abs(logits) > logit(PLAIN)
+    return Answers((logits >= 0).astype(np.int64), losses[losses.sum(axis=1).argmin()], plain)
 
 
 def topic_answers(true: NDArray[Any], topics: NDArray[Any]) -> Answers:
@@ -86,14 +89,23 @@ def judge(
         groups = np.unique(groups, return_inverse=True)[1]
         errors = (np.abs(_sums(weights, groups, own.labels - true)).sum(axis=1) for own in both)
         measures["rate_error"] = _measure(-1, *errors)
+    if _contradicts(true, serving):
+        return Decision("worse", "the stars contradict plain praise and complaints", len(true), measures)
     return Decision(*_verdict(measures), len(true), measures)
+
+
+def _contradicts(true: NDArray[Any], serving: Answers) -> bool:
+    """A candidate can learn inverted stars, or a field that is no rating, and be right on held-out ones."""
+    if serving.plain is None:
+        return False
+    true, labels = true[serving.plain], serving.labels[serving.plain]
+    if np.bincount(labels, minlength=2).min() < FEWEST_PLAIN:
+        return False
+    return bool(true[labels == 1].mean() - true[labels == 0].mean() < LEAST_AGREEMENT)
 
 
 def _verdict(measures: dict[str, Measure]) -> tuple[Verdict, str]:
     loss = measures["loss"]
-    # A candidate can learn that 1 is the best rating, and would then be right on the held-out reviews.
-    if "rate_error" in measures and measures["agreement"].serving < OPPOSITE:
-        return "worse", "the stars say the opposite of the text"
     if measures["agreement"].candidate < LEAST_AGREEMENT:
         return "worse", "the labels hardly follow the text"
     named = {name.replace("_", " "): measure for name, measure in measures.items()}

@@ -1,14 +1,12 @@
 """Training a candidate on the prepared reviews, and putting each of its parts before the gate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import roc_auc_score
 
-from batch.fast.seeds import seed_reviews
 from batch.retraining import gate
 from batch.retraining.origin import origin_of
 from batch.retraining.sentiment import adapt_sentiment
@@ -20,7 +18,6 @@ from batch.tables import (
     chunks,
     is_empty,
     sentiments_of,
-    table_of,
     tokens_of,
     topic_numbers,
 )
@@ -33,8 +30,6 @@ from reviewpulse.files.tally import say
 FEWEST_HELD_OUT = 100
 # Of good reviews and of bad.
 FEWEST_TO_TRAIN, FEWEST_TO_COMPARE = 20, 5
-# Of the pairs of a good and a bad built-in phrase, the share that may newly be in the wrong order.
-MOST_FORGOTTEN = 0.05
 NEEDED = (
     f"It takes {FEWEST_HELD_OUT} held-out English reviews, so about {round(FEWEST_HELD_OUT / TEST_SHARE)}"
     " in all, with some good and some bad or with two categories."
@@ -100,23 +95,11 @@ def _probabilities(model: Pipeline, table: Table) -> NDArray[np.float32]:
 
 
 def _try_sentiment(serving: Pipeline, train: Table, test: Table) -> tuple[Part, gate.Decision]:
-    origin = origin_of(serving.parts["sentiment"])
-    part = adapt_sentiment(serving, origin, train)
+    part = adapt_sentiment(serving, origin_of(serving.parts["sentiment"]), train)
     candidate, true = _with(serving, "sentiment", part), sentiments_of(test).astype(np.int64)
     products = test["product_id"].combine_chunks().dictionary_encode().indices.to_numpy()
     old, new = (gate.sentiment_answers(true, _probabilities(model, test)) for model in (serving, candidate))
-    decision = gate.judge(true, old, new, products)
-    # Held-out stars can't show that the stars follow something other than opinion.
-    if _plain_sense(candidate) < _plain_sense(_with(serving, "sentiment", origin)) - MOST_FORGOTTEN:
-        decision = replace(decision, verdict="worse", reason="it has unlearned plain praise and complaints")
-    return part, decision
-
-
-def _plain_sense(model: Pipeline) -> float:
-    phrases = table_of(seed_reviews())
-    return float(
-        roc_auc_score(sentiments_of(phrases), np.nan_to_num(_probabilities(model, phrases), nan=0.5))
-    )
+    return part, gate.judge(true, old, new, products)
 
 
 def _try_topics(serving: Pipeline, train: Table, test: Table) -> tuple[Part, gate.Decision]:
