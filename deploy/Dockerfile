@@ -14,8 +14,9 @@ RUN pip install --no-cache-dir --constraint constraints.txt uv && uv venv "$VIRT
 COPY . .
 
 FROM source AS serve-packages
-ARG EXTRAS=accurate,s3
-RUN uv pip install ".[$EXTRAS]"
+ARG EXTRAS=s3
+# These two only fetch the local Kafka and Redis.
+RUN uv pip install ".[$EXTRAS]" && uv pip uninstall py-rattler jgo
 
 FROM source AS train-packages
 RUN uv pip install ".[train,spark]"

@@ -4,7 +4,7 @@ name: reviewpulse
 x-reviewpulse: &reviewpulse
   image: reviewpulse
   pull_policy: never
-  build: {context: .., dockerfile: deploy/Dockerfile, target: serve}
+  build: {context: .., dockerfile: deploy/Dockerfile, target: serve, args: {EXTRAS: "${EXTRAS:-s3}"}}
   init: true
   read_only: true
   cap_drop: [ALL]

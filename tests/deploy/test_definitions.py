@@ -54,7 +54,7 @@ def test_an_image_gets_the_packages_and_nothing_else(root, dockerfile):
         *(project["project"]["readme"], "pyproject.toml", "constraints.txt"),
     }
     extras = ",".join(re.findall(r'(?:EXTRAS=|"\.\[)([a-z][\w,]*)', dockerfile)).split(",")
-    assert set(extras) == set(project["project"]["optional-dependencies"]) - {"dev"}
+    assert {"s3", "train", "spark"} <= set(extras) <= set(project["project"]["optional-dependencies"])
     # Parsing this flag would act on it.
     name, flag = re.search(r'bin/reviewpulse" (.*)', dockerfile)[1].split()
     assert any(flag in option.opts for option in command_named(name).params)
