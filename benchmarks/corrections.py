@@ -1,7 +1,7 @@
 """What retraining learns and what its gate lets through: python -m benchmarks.corrections DATA [PART...]
 
 shops   A shop's 2,000 reviews: the gain on its later ones, and what the model still knows of all others.
-nights  A shop that grows by 500 reviews a night, and then is retrained on the same ones.
+nights  A shop that grows by 1,000 reviews a night, and then is retrained on the same ones.
 gate    How often 400 held-out reviews promote a better, an equal and a worse model.
 
 It needs no services. The settings were chosen on books, mcauley_2018 and amazon_polarity's first 4,000.
@@ -23,7 +23,7 @@ from batch.retraining.sentiment import adapt_sentiment
 from batch.retraining.trial import try_candidate
 from batch.tables import NO_LABEL, is_held_out, sentiments_of, table_of, tokens_of, topic_numbers
 from benchmarks.pipeline import dated_reviews
-from benchmarks.retraining import LATER_REVIEWS, SHOES, SHOP_REVIEWS, electronics_model, in_time_order
+from benchmarks.retraining import SHOP, SHOP_REVIEWS, electronics_model, in_time_order
 from models.loading import load_model
 from models.pipeline import Pipeline
 from reviewpulse.review import Review
@@ -39,7 +39,7 @@ def read(paths):
 
 def as_table(rows):
     def review(row):
-        stars = row.get("rating") or {"pos": 5, "neg": 1}.get(row["label"])
+        stars = row.get("rating") or {"pos": 5, "neg": 1}[row["label"]]
         ids = row.get("product_id", "unknown"), row.get("review_id", "")
         return Review(*ids, row["text"], row.get("title", ""), None, stars, row.get("category"))
 
@@ -67,11 +67,13 @@ def figures(model, table):
 
 
 def shops(data, base, rows):
-    tests, shoes = read(data.glob("reviews/test.jsonl.gz")), in_time_order(rows, SHOES)
+    tests = read(data.glob("reviews/test.jsonl.gz"))
+    own, mixed = in_time_order(rows, SHOP), in_time_order(rows, "mcauley_2018")
     polarity = [row for row in read(data.glob("reviews/train-*")) if row["source"] == "amazon_polarity"]
     cases = [
         ("fast", load_model("fast"), "amazon_polarity", polarity, polarity[4000:], None),
-        ("electronics", base, SHOES, shoes, shoes[SHOP_REVIEWS:][:LATER_REVIEWS], "lara_amazon"),
+        ("electronics", base, SHOP, own, own[SHOP_REVIEWS:], "lara_amazon"),
+        ("electronics", base, "mcauley_2018", mixed, mixed[SHOP_REVIEWS:][:10_000], "lara_amazon"),
     ]
     for name, model, source, stream, later, known in cases:
         shop, later = as_table(stream[:SHOP_REVIEWS]), as_table(later)
@@ -83,25 +85,29 @@ def shops(data, base, rows):
         models = {"before": model, "after": gated}
         if gated.parts["sentiment"] is model.parts["sentiment"]:
             models["if promoted"] = corrected(model, shop.filter(~is_held_out(shop, by=SPLIT_BY)))
-        for stage, own in models.items():
-            print(f"  {stage:<12}later: {figures(own, later):<40}others: {figures(own, others)}", flush=True)
+        for stage, each in models.items():
+            print(
+                f"  {stage:<12}later: {figures(each, later):<40}others: {figures(each, others)}", flush=True
+            )
 
 
 def nights(data, model, rows):
-    shoes = as_table([row | {"category": None} for row in in_time_order(rows, SHOES)])
-    later = shoes[-LATER_REVIEWS:]
+    stream = as_table([row | {"category": None} for row in in_time_order(rows, SHOP)])
+    later = stream[4000:]
     others = as_table(
         [row for row in read(data.glob("reviews/test.jsonl.gz")) if row["source"] == "lara_amazon"]
     )
     print(f"{0:>6}{'':<26}later: {figures(model, later):<22}others: {figures(model, others)}")
-    for size in *range(1000, 4001, 500), 4000, 4000:
-        model, verdict = retrained(model, shoes[:size])
+    for size in *range(1000, 4001, 1000), 4000, 4000:
+        model, verdict = retrained(model, stream[:size])
         print(f"{size:>6}  {verdict:<24}later: {figures(model, later):<22}others: {figures(model, others)}")
 
 
 def simulate(_, base, rows):
     """The models are real corrections from more or fewer reviews. The pair nearest each gain is used."""
-    shoes = as_table(in_time_order(rows, SHOES)).take(np.random.default_rng(0).permutation(25_000))
+    shoes = as_table(in_time_order(rows, "amazon_us_shoes_jewelry_watches")).take(
+        np.random.default_rng(0).permutation(25_000)
+    )
     pool, spans = shoes[10_000:], [(0, 300), (300, 600), (600, 1200), (1200, 1800), (1800, 3400), (0, 10_000)]
     opinions = np.array(
         [corrected(base, shoes[a:b]).score_tokens(tokens_of(pool)).probability for a, b in spans]

@@ -1,6 +1,6 @@
 """`retrain` on real Kafka, Redis and Spark: python -m benchmarks.retraining DATA [loop|costs]
 
-loop   A model that knows only electronics serves a shoe shop: it is retrained, promoted, switched to and
+loop   A model that knows only electronics serves another shop: it is retrained, promoted, switched to and
        rolled back under live traffic, and runs on bad labels are refused. Exits with 1 if any of that fails.
 costs  The time, memory and disk of a first run on the whole corpus, and of the next night's.
 """
@@ -23,11 +23,11 @@ from models.loading import load_model
 from reviewpulse.review import Review
 from reviewpulse.store.connection import connect
 from reviewpulse.wire import Codec
-from tests.live import changed, eventually, records_in, send, wait_until_counted
+from tests.live import changed, records_in, send, wait_until_counted
 from tests.recount import assert_dashboard_view, assert_reports, score_rows
 
-SHOP_REVIEWS, LATER_REVIEWS = 2000, 10_000
-SHOES = "amazon_us_shoes_jewelry_watches"
+SHOP_REVIEWS = 2000
+SHOP = "mcauley_2014"
 
 
 def electronics_model(rows, folder):
@@ -108,8 +108,8 @@ def retrain(stack, *flags, expect):
 
 def loop(data, base):
     rows = dated_reviews(data)
-    shoes = in_time_order(rows, SHOES)
-    shop, later = shoes[:SHOP_REVIEWS], shoes[SHOP_REVIEWS:][:LATER_REVIEWS]
+    stream = in_time_order(rows, SHOP)
+    shop, later = stream[:SHOP_REVIEWS], stream[SHOP_REVIEWS:]
     with own_stack() as stack:
         settings, registry = stack.settings, stack.folder / "registry"
         base = electronics_model(rows, base or stack.folder / "base")
@@ -145,7 +145,6 @@ def loop(data, base):
 
         print("A rollback and `rescore`, under live traffic:")
         with traffic(settings, shop, later[1000:2000]):
-            eventually(lambda: len(records_in(settings)) > SHOP_REVIEWS)
             stack.run("models", "rollback", "--registry", registry)
             print("  " + stack.run("rescore", "--model", registry, "--archive", "archive").stdout.strip())
         check_exact(settings, load_model(str(base)))

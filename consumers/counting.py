@@ -21,7 +21,7 @@ from reviewpulse.wire import Codec
 _STAR_TENTHS = range(10, 51)
 # Scoring can take a hundred times a text's size in memory, if its sentences are tiny.
 _SCORED_CHARACTERS = 3 << 18
-_FIRST_PACE, _FEWEST_TIMED = 1100, 32
+_FIRST_PACE, _FEWEST_TIMED = 1000, 32
 
 Decoded = tuple[Review, Any]
 """A review, and something with its record's `timestamp`, `partition` and `offset`."""

@@ -15,8 +15,8 @@ LATENCY_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600, 
 
 STUCK_SECONDS = 30
 _HUNG_SECONDS = 120
-# A partition's records wait while those fetched before them are counted.
-_FETCHED_RECORDS = 32_000
+# At this many records a second, all that one fetch brings is counted well within STUCK_SECONDS.
+_ENOUGH_PACE = 1000
 _FLOOD_MEMORY_SECONDS = 120
 _FLOOD_RECORDS = 50
 _FLOOD_DEAD_SHARE = 0.2
@@ -51,7 +51,7 @@ class Stats:
 
     def allow_for(self, pace: int) -> None:
         """Under a slow model, a partition can wait long for its turn."""
-        self.patience = max(STUCK_SECONDS, _FETCHED_RECORDS / pace)
+        self.patience = STUCK_SECONDS * max(1, _ENOUGH_PACE / pace)
 
     def note_batch(self, records: Sequence[Any], counted: "Counted", now: float) -> None:
         new = (len(records), len(counted.refusals), counted.unscored)

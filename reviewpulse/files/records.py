@@ -1,12 +1,14 @@
 """One CSV record, by the rules of the csv module's strict mode.
 
-That module takes each character through a state machine, which was 40% of the time to read a review.
+That module takes each character through a state machine, which is slow on text as long as a review.
 This jumps from quote to quote.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+# The text between one quote and the next.
+_Pieces = Iterator[str]
 _LINE_ENDS = ("\r\n", "\n", "\r")
 
 
@@ -21,6 +23,22 @@ def record_parser(
     padding = re.compile(f"{re.escape(separator)} *")
     split = (lambda text, _: padding.split(text)) if padded else str.split
 
+    def rest_of_cell(line: str, after: str | None, pieces: _Pieces) -> tuple[str, str, _Pieces] | None:
+        """A quoted cell's text from a doubled quote or a line's end on, the piece after it, and the rest."""
+        parts = []
+        while not after:
+            if after is None:
+                if not (more := next_line(line)):
+                    return None
+                pieces = iter(more.split('"'))
+                parts.append(next(pieces))
+            elif (piece := next(pieces, None)) is not None:
+                parts.append(f'"{piece}')
+            else:
+                break  # The file ends with the closing quote.
+            after = next(pieces, None)
+        return "".join(parts), after or "\n", pieces
+
     def parse(line: str) -> list[str] | None:
         pieces = iter((line.lstrip(" ") if padded else line).split('"'))
         cells: list[str] = split(next(pieces), separator)
@@ -34,20 +52,10 @@ def record_parser(
                 cells += split('"'.join(parts), separator)
                 continue
             if not (after := next(pieces, None)):
-                parts = [piece]
-                while not after:
-                    if after is None:
-                        if not (more := next_line(line)):
-                            return None
-                        pieces = iter(more.split('"'))
-                        parts.append(next(pieces))
-                    elif (piece := next(pieces, None)) is not None:
-                        parts += '"', piece
-                    else:
-                        after = "\n"  # The file ends with the closing quote.
-                        break
-                    after = next(pieces, None)
-                piece = "".join(parts)
+                if not (rest := rest_of_cell(line, after, pieces)):
+                    return None
+                text, after, pieces = rest
+                piece += text
             cells[-1] = piece
             if after == separator:
                 cells.append("")

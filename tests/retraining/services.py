@@ -1,0 +1,86 @@
+"""An S3-compatible server, and a broker that demands a client certificate, a login and rights."""
+
+from contextlib import contextmanager
+
+import boto3
+import pytest
+import trustme
+from cryptography.hazmat.primitives import serialization
+from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
+from moto.server import ThreadedMotoServer
+from s3fs import S3FileSystem
+
+from reviewpulse.kafka import connect_admin
+from reviewpulse.local import KafkaServer, free_port
+from tests.live import changed
+
+PASSWORD = 'a "quoted" \\ password;'
+
+
+@contextmanager
+def s3_variables(bucket):
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    values = {"ENDPOINT_URL": url, "ENDPOINT_URL_S3": url, "EC2_METADATA_DISABLED": "true"}
+    values |= {"ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy", "DEFAULT_REGION": "us-east-1"}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in values.items():
+            patch.setenv(f"AWS_{name}", value)
+        boto3.client("s3", endpoint_url=url).create_bucket(Bucket=bucket)
+        S3FileSystem.clear_instance_cache()
+        yield
+    S3FileSystem.clear_instance_cache()
+    server.stop()
+
+
+@contextmanager
+def secured_kafka(folder, settings):
+    """Settings for the broker's owner, and for a user who may only read the topic."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    issued = authority.issue_cert("127.0.0.1")
+    issued.private_key_and_cert_chain_pem.write_to_path(folder / "client.pem")
+    key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    (folder / "server.pem").write_bytes(key + issued.cert_chain_pems[0].bytes())
+    ports = {name: free_port() for name in ("SASL_SSL", "PLAINTEXT", "CONTROLLER")}
+    escaped = PASSWORD.replace("\\", "\\\\").replace('"', '\\"').replace("\\", "\\\\")
+    properties = {
+        "listeners": ",".join(f"{name}://127.0.0.1:{port}" for name, port in ports.items()),
+        "sasl.enabled.mechanisms": "PLAIN",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": (
+            f'org.apache.kafka.common.security.plain.PlainLoginModule required user_reader="{escaped}";'
+        ),
+        "listener.name.sasl_ssl.ssl.client.auth": "required",
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": folder / "server.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": folder / "ca.pem",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
+    }
+    server = KafkaServer(
+        folder / "kafka", ports["PLAINTEXT"], properties, controller_port=ports["CONTROLLER"]
+    )
+    server.start()
+    options = {
+        "security_protocol": "SASL_SSL",
+        "ssl_cafile": str(folder / "ca.pem"),
+        "ssl_certfile": str(folder / "client.pem"),
+        "ssl_keyfile": str(folder / "client.pem"),
+        "sasl_mechanism": "PLAIN",
+        "sasl_plain_username": "reader",
+        "sasl_plain_password": PASSWORD,
+    }
+    try:
+        owner, topic = (
+            changed(settings, kafka=server.address),
+            ResourcePattern(ResourceType.TOPIC, settings.topic),
+        )
+        with connect_admin(owner) as admin:
+            admin.create_acls([ACL("User:reader", "*", ACLOperation.READ, ACLPermissionType.ALLOW, topic)])
+        yield owner, changed(settings, kafka=f"127.0.0.1:{ports['SASL_SSL']}", kafka_options=options)
+    finally:
+        server.kill()
