@@ -139,6 +139,12 @@ def connect_admin(settings: Settings) -> Any:
             return KafkaAdminClient(**client_config(settings, KafkaAdminClient))
         except errors.KafkaTimeoutError as timeout:
             cause = failure.error or timeout
+            # kafka-python drops a refusal that arrives together with the hang-up after it.
+            if "socket disconnected" in str(cause) and "sasl_mechanism" in settings.kafka_options:
+                raise ServiceError(
+                    f"Kafka at {settings.kafka} hung up. It refused the user name or password, "
+                    "or that port takes another security protocol."
+                ) from None
             raise (
                 cause if isinstance(cause, errors.KafkaError) else errors.KafkaConnectionError(cause)
             ) from None

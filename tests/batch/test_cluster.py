@@ -12,17 +12,16 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-import boto3
 import pyarrow.parquet as pq
 import pyspark
 import pytest
-from moto.server import ThreadedMotoServer
 
 import batch
 from reviewpulse.local import free_port
 from reviewpulse.local.cache import java_home
 from reviewpulse.local.child import Child
 from tests.batch.made_up import json_lines
+from tests.s3 import s3_bucket
 
 SPARK = Path(pyspark.__file__).parent
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
@@ -38,28 +37,11 @@ SETTINGS = [
 
 @pytest.fixture(scope="module")
 def s3(untidy):
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    variables = {
-        "AWS_ENDPOINT_URL": url,
-        "AWS_ENDPOINT_URL_S3": url,
-        "AWS_ACCESS_KEY_ID": "dummy",
-        "AWS_SECRET_ACCESS_KEY": "dummy",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in variables.items():
-            patch.setenv(name, value)
-        client = boto3.client("s3", endpoint_url=url)
-        client.create_bucket(Bucket="shop")
+    with s3_bucket("shop") as shop:
         for path in untidy.folder.iterdir():
-            client.put_object(Bucket="shop", Key=f"reviews/{path.name}", Body=path.read_bytes())
-        yield SimpleNamespace(
-            env=variables, read=lambda key: client.get_object(Bucket="shop", Key=key)["Body"].read()
-        )
-    server.stop()
+            shop.client.put_object(Bucket="shop", Key=f"reviews/{path.name}", Body=path.read_bytes())
+        shop.read = lambda key: shop.client.get_object(Bucket="shop", Key=key)["Body"].read()
+        yield shop
 
 
 @pytest.fixture(scope="module")

@@ -13,27 +13,13 @@ from models.registry import MovedError, Registry
 from models.serving import serving
 from reviewpulse.errors import ServiceError, UsageError
 from tests.live import eventually, shipped_model
+from tests.s3 import s3_bucket
 
 
 @pytest.fixture
-def bucket(monkeypatch):
-    import boto3
-    from moto.server import ThreadedMotoServer
-    from s3fs import S3FileSystem
-
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    variables = dict.fromkeys(["ENDPOINT_URL", "ENDPOINT_URL_S3"], url) | {"DEFAULT_REGION": "us-east-1"}
-    variables |= {"ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy", "EC2_METADATA_DISABLED": "true"}
-    for name, value in variables.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    boto3.client("s3", endpoint_url=url).create_bucket(Bucket="registries")
-    # A kept client would speak to another test's server.
-    S3FileSystem.clear_instance_cache()
-    yield "s3://registries"
-    S3FileSystem.clear_instance_cache()
-    server.stop()
+def bucket():
+    with s3_bucket("registries"):
+        yield "s3://registries"
 
 
 def states(registry):

@@ -34,15 +34,16 @@ from tests.live import (
     shipped_model,
     some_messages,
 )
-from tests.retraining.services import PASSWORD, s3_variables, secured_kafka
+from tests.retraining.broker import PASSWORD, secured_kafka
 from tests.retraining.shop import as_table, restarred, slangy
+from tests.s3 import s3_bucket
 
 SECRET = {"product_id": "p", "review_id": "secret", "text": "My neighbour is Ermintrude."}
 
 
 @pytest.fixture(scope="module")
 def bucket():
-    with s3_variables("archives"):
+    with s3_bucket("archives"):
         yield "s3://archives"
 
 

@@ -1,37 +1,16 @@
-"""An S3-compatible server, and a broker that demands a client certificate, a login and rights."""
+"""A broker that demands a client certificate, a login and rights."""
 
 from contextlib import contextmanager
 
-import boto3
-import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
-from moto.server import ThreadedMotoServer
-from s3fs import S3FileSystem
 
 from reviewpulse.kafka import connect_admin
 from reviewpulse.local import KafkaServer, free_port
 from tests.live import changed
 
 PASSWORD = 'a "quoted" \\ password;'
-
-
-@contextmanager
-def s3_variables(bucket):
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    values = {"ENDPOINT_URL": url, "ENDPOINT_URL_S3": url, "EC2_METADATA_DISABLED": "true"}
-    values |= {"ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy", "DEFAULT_REGION": "us-east-1"}
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in values.items():
-            patch.setenv(f"AWS_{name}", value)
-        boto3.client("s3", endpoint_url=url).create_bucket(Bucket=bucket)
-        S3FileSystem.clear_instance_cache()
-        yield
-    S3FileSystem.clear_instance_cache()
-    server.stop()
 
 
 @contextmanager
