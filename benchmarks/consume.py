@@ -24,6 +24,7 @@ from tests.stack import Stack
 
 _RATE = 1000
 _LATENCY_SECONDS = _IDLE_SECONDS = 20
+_WARM_UP_REVIEWS = 2 * _RATE
 _DAY = 86_400
 # Reviews, products and days.
 SHAPES = {
@@ -79,7 +80,7 @@ def latencies(stack: Stack, reviews: list[dict[str, Any]]) -> list[float]:
             while sent < min(total, (time.monotonic() - started) * _RATE):
                 row = reviews[sent % len(reviews)]
                 product = row["product_id"] if sent % 10 else f"probe{sent}"
-                if not sent % 10:
+                if not sent % 10 and sent >= _WARM_UP_REVIEWS:
                     waiting[f"{settings.prefix}:{{p:{product}}}:rates"] = time.monotonic()
                 delivery.send([Review(product, str(sent), row["text"], timestamp=int(time.time() * 1000))])
                 sent += 1

@@ -43,7 +43,7 @@ def cost_of(command: Sequence[object], env: dict[str, str] | None = None) -> Cos
 def counting_cost(stack: Stack, command: Sequence[object], reviews: int) -> Cost:
     """From an empty Redis, in a new consumer group. Checks that `reviews` were counted."""
     client = connect(stack.settings.redis)
-    client.flushall("SYNC")
+    client.execute_command("FLUSHALL", "SYNC")
     before = client.info()
     cost = cost_of(command, stack.env | {"REVIEWPULSE_GROUP": uuid.uuid4().hex})
     after = client.info()

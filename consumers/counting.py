@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from models.scores import NEGATIVE, POSITIVE, SENTIMENTS, UNSCORED, Model, Score
 from reviewpulse.errors import InvalidReviewError
 from reviewpulse.review import Review
 from reviewpulse.store.labels import Label, LabelTable
-from reviewpulse.store.quotes import pack_quote
+from reviewpulse.store.quotes import Quoted, pack_quoted, shortened
 from reviewpulse.store.tallies import Cells, Integers, pack
 from reviewpulse.store.writer import Change, ledger_entry
 from reviewpulse.windows import UNDATED, buckets_at
@@ -169,15 +170,16 @@ def _quotes(
     """For each review, its clearest sentence for each aspect label."""
     clearest = np.argsort(-np.abs(scores.sentence_probability[sentences] - 0.5), kind="stable")
     chosen = clearest[np.unique((owners << 16 | labels)[clearest], return_index=True)[1]]
-    columns = [owners[chosen], labels[chosen], buckets[owners[chosen]]] + [
-        column[sentences[chosen]]
-        for column in (scores.sentence_field, scores.sentence_start, scores.sentence_end)
+    owners, sentences = owners[chosen], sentences[chosen]
+    fields = [field for review in reviews for field in (review.title, review.text)]
+    spans = (
+        2 * owners + scores.sentence_field[sentences],
+        scores.sentence_start[sentences],
+        scores.sentence_end[sentences],
+    )
+    texts = [shortened(fields[f][a:b]) for f, a, b in zip(*(own.tolist() for own in spans), strict=True)]
+    own_labels, edges = labels[chosen].tolist(), np.searchsorted(owners, np.arange(len(reviews) + 1)).tolist()
+    return [
+        pack_quoted(Quoted(bucket, review.review_id, own_labels[a:b], texts[a:b])) if a < b else b""
+        for review, bucket, (a, b) in zip(reviews, buckets.tolist(), pairwise(edges), strict=True)
     ]
-    quotes = [b""] * len(reviews)
-    for owner, label, bucket, in_text, start, end in zip(
-        *(column.tolist() for column in columns), strict=True
-    ):
-        review = reviews[owner]
-        sentence = (review.text if in_text else review.title)[start:end]
-        quotes[owner] += pack_quote(label, bucket, review.review_id, sentence)
-    return quotes

@@ -1,4 +1,4 @@
-"""Scores batches in one thread and writes them in another, so that both overlap with reading Kafka."""
+"""Scores batches in threads and writes them, in order, in another, so that both overlap with reading."""
 
 import time
 from collections.abc import Callable
@@ -14,6 +14,8 @@ from consumers.watcher import Look, TopicWatcher
 from reviewpulse.store.refresher import Refresher
 from reviewpulse.store.writer import Step, Writer
 
+# Half of scoring needs no GIL, so one batch runs compiled code while another is decoded.
+_SCORERS = 2
 _IDLE_SECONDS = 0.5
 _LEASE_WAIT_SECONDS = 0.01
 # During a backlog the same products change again and again, so deriving their rates gets only this share.
@@ -36,14 +38,14 @@ class Sink:
         stats: Stats,
         clock: Callable[[], float],
     ) -> None:
-        self._scorer = ThreadPoolExecutor(1, "scorer")
+        self._scorer = ThreadPoolExecutor(_SCORERS, "scorer")
         self._writer = writer
         self._refresher = refresher
         self._dead_letters = dead_letters
         self._watcher = watcher
         self._stats = stats
         self._clock = clock
-        self._queue: Queue[_Work | None] = Queue(1)
+        self._queue: Queue[_Work | None] = Queue(_SCORERS)
         self._noted: Look | None = None
         self._next_refresh = 0.0
         self.confirmed: dict[int, int] = {}
@@ -67,7 +69,7 @@ class Sink:
         return self._running.result()
 
     def _run(self) -> None:
-        wait = 0.0
+        wait, written = 0.0, 0
         while True:
             try:
                 work = self._queue.get(timeout=wait)
@@ -79,9 +81,11 @@ class Sink:
                 return
             batch, counter, counting = work
             self._write(batch, counter, counting.result())
-            wait = _IDLE_SECONDS
-            if not batch.backlog or time.monotonic() >= self._next_refresh:
-                again = self._refresh()
+            wait, written = _IDLE_SECONDS, written + 1
+            # Batches that came during the last round share the next. A round each would keep the queue full.
+            caught_up = self._queue.empty() or written > _SCORERS + 1
+            if time.monotonic() >= self._next_refresh if batch.backlog else caught_up:
+                again, written = self._refresh(), 0
                 wait = wait if batch.backlog else again
 
     def _write(self, batch: Batch, counter: Counter, counted: Counted) -> None:

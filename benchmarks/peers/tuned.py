@@ -34,9 +34,9 @@ def train(folder, messages):
         with (path := folder / "examples.txt").open("w") as file:
             file.writelines(f"__label__{a} {b}" for a, b in zip(own, texts, strict=True) if a)
         # Narrow vectors are the quickest to serve, and cost no accuracy here.
-        model = fasttext.train_supervised(
-            str(path), dim=16, lr=0.4, epoch=3, minCount=2, wordNgrams=1 + (name == "sentiment"), verbose=0
-        )
+        options = {"dim": 16, "lr": 0.4, "epoch": 3, "minCount": 2, "wordNgrams": 1 + (name == "sentiment")}
+        # With fewer than ten threads, fastText leaves part of its table uninitialised.
+        model = fasttext.train_supervised(str(path), thread=10, verbose=0, **options)
         model.save_model(str(folder / f"{name}.bin"))
         path.unlink()
 

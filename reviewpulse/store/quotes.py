@@ -1,6 +1,5 @@
 """Quotes: recent sentences that show what is said of an aspect. lua/quotes.lua keeps them."""
 
-import struct
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
@@ -12,9 +11,15 @@ from reviewpulse.windows import day_of
 
 MAX_CHARACTERS = 200
 _SHOWN_FOR_A_LABEL = 3
-# The length of the rest, which is not stored; the label; the bucket's three bytes; the review id's length.
-_HEAD = struct.Struct("<HHHBH")
-_STORED_HEAD = struct.Struct("<HHBH")
+
+
+class Quoted(msgspec.Struct, array_like=True, gc=False):
+    """One review's quotes as stored, in MessagePack: a sentence for each label."""
+
+    bucket: int
+    review_id: str
+    labels: list[int]
+    sentences: list[str]
 
 
 class Quote(msgspec.Struct):
@@ -25,22 +30,22 @@ class Quote(msgspec.Struct):
     text: str
 
 
-def pack_quote(label: int, bucket: int, review_id: str, sentence: str) -> bytes:
-    if len(sentence) > MAX_CHARACTERS:
-        sentence = sentence[: MAX_CHARACTERS - 1] + "…"
-    origin = review_id.encode()
-    body = origin + sentence.encode()
-    return _HEAD.pack(_STORED_HEAD.size + len(body), label, bucket & 0xFFFF, bucket >> 16, len(origin)) + body
+pack_quoted = msgspec.msgpack.Encoder().encode
+_unpack_quoted = msgspec.msgpack.Decoder(Quoted).decode
+
+
+def shortened(sentence: str) -> str:
+    return sentence if len(sentence) <= MAX_CHARACTERS else sentence[: MAX_CHARACTERS - 1] + "…"
 
 
 def newest_quotes(stored: Sequence[bytes], labels: Sequence[Label]) -> list[Quote]:
     """A few for each aspect's praise and complaints, newest first."""
     quotes, seen = [], Counter[int]()
-    for value in sorted(stored, key=lambda value: value[4:1:-1])[::-1]:
-        label, low, high, id_bytes = _STORED_HEAD.unpack_from(value)
-        seen[label] += 1
-        if seen[label] <= _SHOWN_FOR_A_LABEL:
-            (_, aspect, sentiment), bucket, body = labels[label], high << 16 | low, value[_STORED_HEAD.size :]
-            day = day_of(bucket) if bucket else None
-            quotes.append(Quote(aspect, sentiment, body[:id_bytes].decode(), day, body[id_bytes:].decode()))
+    for own in sorted(map(_unpack_quoted, stored), key=lambda own: own.bucket)[::-1]:
+        for label, sentence in zip(own.labels, own.sentences, strict=True):
+            seen[label] += 1
+            if seen[label] <= _SHOWN_FOR_A_LABEL:
+                _, aspect, sentiment = labels[label]
+                day = day_of(own.bucket) if own.bucket else None
+                quotes.append(Quote(aspect, sentiment, own.review_id, day, sentence))
     return quotes

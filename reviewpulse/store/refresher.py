@@ -4,17 +4,17 @@ import secrets
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from reviewpulse.store.connection import Script
-from reviewpulse.store.falls import PAST_DAYS, RECENT_DAYS
+from reviewpulse.store.falls import LEAST_PAST_REVIEWS, PAST_DAYS, RECENT_DAYS
 from reviewpulse.store.figures import NOTHING, Figures, figures_in
 from reviewpulse.store.keys import SHOP, Keys
-from reviewpulse.store.labels import LabelTable
+from reviewpulse.store.labels import Label, LabelTable
 from reviewpulse.store.tallies import Integers, Tallies, pack, unpack
 from reviewpulse.windows import LAST_BUCKET, LONGEST_HOURS, Window, bucket_at, bucket_start
 
@@ -115,8 +115,8 @@ class Refresher:
             for product, name, expiry, *own in zip(products, names, expiries, *columns, strict=True)
         ]
         rows = zip(ids, map(len, strings), compacted, rates, expiries, strict=True)
-        recent = np.unique(tallies.owner[tallies.bucket > bucket - _RECENT_HOURS]).tolist()
-        commands = [["SADD", self._keys.changed, *(ids[owner] for owner in recent)]]
+        watched = _worth_a_look(tallies, len(ids), bucket, self._labels.labels)
+        commands = [["SADD", self._keys.changed, *compress(ids, watched)]]
         # Redis reads text, and msgspec writes numbers many times quicker than Python.
         scores = {key: _encode(own.bounds)[1:-1].split(b",") for key, own in distinct.items()}
         for window, own, has_ranking in zip(keys, figures, ranked, strict=True):
@@ -144,6 +144,15 @@ class Refresher:
                 best += low, product
                 worst += high, product
         return [best, worst, ["ZREM", best[1], *absent], ["ZREM", worst[1], *absent]]
+
+
+def _worth_a_look(tallies: Tallies, owners: int, now: int, labels: Sequence[Label]) -> list[bool]:
+    """For the alerts. Reviews that were just taken away count too: their product may have had enough."""
+    cells = tallies.cells
+    is_review = np.array([label.kind == "reviews" for label in labels], bool)[cells.label]
+    enough = np.bincount(cells.owner, np.abs(cells.count) * is_review, owners) >= LEAST_PAST_REVIEWS
+    recent = np.bincount(tallies.owner[tallies.bucket > now - _RECENT_HOURS], minlength=owners) > 0
+    return list(enough & recent)
 
 
 def _next_change(tallies: Tallies, owners: int, windows: Sequence[Window], now: int) -> list[int]:

@@ -14,7 +14,7 @@ _VERSION = struct.Struct(">QQ")
 VERSION_BYTES = _VERSION.size
 
 Change = tuple[str, str, bytes, str, bytes]
-"""Product id, review id, ledger entry, the product's name or "", and the review's quotes, joined."""
+"""Product id, review id, ledger entry, the product's name or "", and the review's packed quotes or b""."""
 
 
 def ledger_entry(record_ms: int, partition: int, offset: int, tally: bytes) -> bytes:

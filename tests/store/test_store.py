@@ -144,7 +144,7 @@ def test_quotes_stay_few_and_the_newest_as_reviews_pile_up(rig, batch):
     for start in range(0, len(messages), batch):
         rig.send(*messages[start : start + batch])
     assert [quote.review_id for quote in rig.reader.quotes("p")] == [str(299 - n) for n in range(6)]
-    assert rig.client.llen(rig.keys.of("p", "quotes")) < 64
+    assert rig.client.llen(rig.keys.of("p", "quotes")) < 96
     rig.send(review(299, "good battery."), review(299, "bad battery."), review(298, deleted=True))
     texts = {quote.text for quote in rig.reader.quotes("p") if quote.review_id in ("298", "299")}
     assert texts == {"bad battery."}

@@ -24,8 +24,12 @@ local function count(first_change, now, rescoring)
   local touched, shop = {}, {}
   for i = first_change, #ARGV, 5 do
     local product, review, entry, name, quotes = unpack(ARGV, i, i + 4)
-    local own = touched[product] or {ledger = key_of(product, 'reviews')}
-    touched[product] = own
+    local own = touched[product]
+    if not own then
+      -- Made with the room that most need: growing a table costs more than making it.
+      own = {nil, nil, ledger = key_of(product, 'reviews'), quotes = false}
+      touched[product] = own
+    end
     local difference, tally = nil, entry:sub(VERSION_BYTES + 1)
     -- A consumer's review is nearly always new, and a rescore's nearly never.
     local old = rescoring and call('HGET', own.ledger, review)

@@ -1,13 +1,9 @@
--- A product's quotes are a list that is only added to, and pruned now and then: reading costs more than writing.
--- `own` gathers one product's changes during a batch.
-local KEPT_FOR_A_LABEL, PRUNE_EVERY = 3, 64
+-- A product's quotes are a list, an item for each review, that is only added to, and pruned now and then:
+-- reading costs more than writing. `own` gathers one product's changes during a batch.
+local KEPT_FOR_A_LABEL, PRUNE_EVERY, PLACES = 3, 96, 2 ^ 24
 
-local function add_quotes(own, joined)
-  local quotes, position = own.quotes or {}, 1
-  own.quotes = quotes
-  while position <= #joined do
-    quotes[#quotes + 1], position = struct.unpack('<Hc0', joined, position)
-  end
+local function add_quotes(own, item)
+  if own.quotes then own.quotes[#own.quotes + 1] = item else own.quotes = {item} end
 end
 
 -- Takes away the review's stored quotes, and those added so far.
@@ -16,22 +12,27 @@ local function drop_quotes(own, review)
   own.dropped[review] = #own.quotes
 end
 
--- Each label's newest quotes by date, and then by arrival. The first `stored` of them were in Redis.
-local function newest(quotes, stored, dropped)
-  local best, buckets, chosen, kept = {}, {}, {}, {}
-  for i = #quotes, 1, -1 do
-    local label, bucket = struct.unpack('<HI3', quotes[i])
-    if not dropped or i - stored > (dropped[struct.unpack('<Hc0', quotes[i], 6)] or -stored) then
-      local places, place = best[label] or {}, 1
-      best[label], buckets[i] = places, bucket
-      while places[place] and buckets[places[place]] >= bucket do place = place + 1 end
-      if place <= KEPT_FOR_A_LABEL then
-        table.insert(places, place, i)
-        chosen[i], chosen[places[KEPT_FOR_A_LABEL + 1] or 0], places[KEPT_FOR_A_LABEL + 1] = true, nil, nil
-      end
+-- The items with one of a label's newest quotes, by date and then by arrival. The first `stored` were in Redis.
+local function newest(items, stored, dropped)
+  local order, labels_of = {}, {}
+  for i = 1, #items do
+    -- From past the array's header, and not as far as the sentences.
+    local _, bucket, review, own_labels = cmsgpack.unpack_limit(items[i], 3, 1)
+    labels_of[i] = own_labels
+    if i - stored > (dropped and dropped[review] or -stored) then order[#order + 1] = bucket * PLACES + i end
+  end
+  table.sort(order)
+  local seen, chosen, kept = {}, {}, {}
+  for place = #order, 1, -1 do
+    local i = order[place] % PLACES
+    for _, label in ipairs(labels_of[i]) do
+      seen[label] = (seen[label] or 0) + 1
+      if seen[label] <= KEPT_FOR_A_LABEL then chosen[i] = true end
     end
   end
-  for i = 1, #quotes do kept[#kept + 1] = chosen[i] and quotes[i] or nil end
+  for i = 1, #items do
+    if chosen[i] then kept[#kept + 1] = items[i] end
+  end
   return kept
 end
 
@@ -41,10 +42,10 @@ local function store_quotes(product, own)
     if call('RPUSH', key, unpack(added)) % PRUNE_EVERY >= #added then return end
     added = {}
   end
-  local quotes = call('LRANGE', key, 0, -1)
-  local stored = #quotes
-  for i = 1, #added do quotes[stored + i] = added[i] end
-  local kept = newest(quotes, stored, own.dropped)
+  local items = call('LRANGE', key, 0, -1)
+  local stored = #items
+  for i = 1, #added do items[stored + i] = added[i] end
+  local kept = newest(items, stored, own.dropped)
   if #kept == stored and #added == 0 then return end
   call('DEL', key)
   call_with(kept, 'RPUSH', key)
