@@ -15,7 +15,7 @@ from reviewpulse.store.keys import Keys
 from reviewpulse.store.labels import Label, LabelTable
 from reviewpulse.store.reader import Reader
 from reviewpulse.store.tallies import Cells, unpack
-from reviewpulse.store.writer import VERSION_BYTES, Change, ledger_entry
+from reviewpulse.store.writer import VERSION_BYTES, Change, ledger_entry, pack_changes
 
 _SCAN_REVIEWS = 1000
 
@@ -56,8 +56,8 @@ class Rescoring:
 
     def apply(self, changes: Iterable[Change], progress: Mapping[str, int], now: float) -> None:
         """A review that was edited or deleted since it was picked stays as it is."""
-        head = now, self._labels.text, self._run, self._step, len(progress)
-        arguments: Iterable[Any] = chain(*progress.items(), chain.from_iterable(changes))
+        head = now, self._labels.text, self._run, self._step, pack_changes(changes)
+        arguments: Iterable[Any] = chain(*progress.items())
         result = self._apply(*head, *arguments)
         if result == b"superseded":
             raise SupersededError("Another rescore has taken over.")

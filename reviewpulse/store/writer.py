@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from reviewpulse.errors import ServiceError, StaleError
 from reviewpulse.store.connection import Script, check_server
 from reviewpulse.store.keys import LAYOUT, Keys, check_layout
@@ -20,6 +22,19 @@ Change = tuple[str, str, bytes, str, bytes]
 def ledger_entry(record_ms: int, partition: int, offset: int, tally: bytes) -> bytes:
     """A record's version, then its review's tally. A deletion has an empty tally."""
     return _VERSION.pack(record_ms << 16 | partition, offset) + tally
+
+
+def pack_changes(changes: Iterable[Change]) -> bytes:
+    """Each value after its length. One argument costs Redis much less than five for each review."""
+    values = [
+        value
+        for product, review, entry, name, quotes in changes
+        for value in (product.encode(), review.encode(), entry, name.encode(), quotes)
+    ]
+    pieces = values * 2
+    pieces[::2] = np.fromiter(map(len, values), "<u4", len(values)).view("V4").tolist()
+    pieces[1::2] = values
+    return b"".join(pieces)
 
 
 class Step(NamedTuple):
@@ -66,8 +81,8 @@ class Writer:
     ) -> None:
         """Count the changes and move the checkpoints. Raises StaleError if Redis has lost earlier writes."""
         moves = [(field, s.start, s.stop, " ".join(map(str, s.dead_letters))) for field, s in steps.items()]
-        arguments: Iterable[Any] = chain(*moves, chain.from_iterable(changes))
-        if not self._apply(now, labels.text, len(moves), *arguments):
+        arguments: Iterable[Any] = chain(*moves)
+        if not self._apply(now, labels.text, pack_changes(changes), *arguments):
             raise StaleError("Redis has lost writes that it had confirmed, so those records are read again.")
 
     def checkpoints(self) -> dict[str, int]:

@@ -134,6 +134,17 @@ def test_a_deleted_review_leaves_only_its_ledger_entry(rig):
     assert all(rig.client.ttl(key) == -1 for key in rig.snapshot())
 
 
+def test_alerts_are_told_only_of_products_with_enough_reviews_to_fall(rig):
+    def told_after(*messages):
+        rig.send(*messages)
+        rig.refresh()
+        return bool(rig.client.srem(rig.keys.changed, "p"))
+
+    assert not told_after(*map(review, range(9)))
+    assert told_after(review(9))
+    assert told_after(*(review(number, deleted=True) for number in range(5)))
+
+
 @pytest.mark.parametrize("batch", [1, 7, 300])
 def test_quotes_stay_few_and_the_newest_as_reviews_pile_up(rig, batch):
     days = Random(batch).sample(range(300), 300)

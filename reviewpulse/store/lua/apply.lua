@@ -1,18 +1,17 @@
--- Counts one batch. ARGV: the time, the label table, how many steps, 4 values a step, then 5 values a change.
-local now, known_labels = ARGV[1], ARGV[2]
-local first_change = 4 + 4 * ARGV[3]
+-- Counts one batch. ARGV: the time, the label table, the changes, then 4 values a step.
+local now, known_labels, changes = unpack(ARGV, 1, 3)
 
 -- 1. Refuse the batch if Redis has lost something that it builds on.
 if not has_labels(known_labels) then return 0 end
-for i = 4, first_change - 1, 4 do
+for i = 4, #ARGV, 4 do
   if checkpoint(ARGV[i]) < tonumber(ARGV[i + 1]) then return 0 end
 end
 
 -- 2. Update the ledger and the counts.
-count(first_change, now, false)
+count(changes, now, false)
 
 -- 3. Move the checkpoints, and count the dead letters that they pass for the first time.
-for i = 4, first_change - 1, 4 do
+for i = 4, #ARGV, 4 do
   local before, dead = checkpoint(ARGV[i]), 0
   for offset in ARGV[i + 3]:gmatch('%d+') do
     if tonumber(offset) >= before then dead = dead + 1 end

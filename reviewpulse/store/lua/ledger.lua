@@ -17,13 +17,14 @@ local function has_labels(known)
   return call('GETRANGE', labels, 0, #known - 1) == known
 end
 
--- Counts the changes from ARGV[first_change] on, 5 values each. Only when `rescoring` may a record replace
--- its own entry, so a replay by a consumer with another model changes nothing.
-local function count(first_change, now, rescoring)
+-- Counts the changes, as writer.py packs them. Only when `rescoring` may a record replace its own entry, so a
+-- replay by a consumer with another model changes nothing.
+local function count(changes, now, rescoring)
   -- Keep each review's last record in the ledger, and gather for each product what differs.
-  local touched, shop = {}, {}
-  for i = first_change, #ARGV, 5 do
-    local product, review, entry, name, quotes = unpack(ARGV, i, i + 4)
+  local touched, shop, position = {}, {}, 1
+  while position <= #changes do
+    local product, review, entry, name, quotes
+    product, review, entry, name, quotes, position = struct.unpack('<I4c0I4c0I4c0I4c0I4c0', changes, position)
     local own = touched[product]
     if not own then
       -- Made with the room that most need: growing a table costs more than making it.

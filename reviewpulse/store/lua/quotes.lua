@@ -12,7 +12,7 @@ local function drop_quotes(own, review)
   own.dropped[review] = #own.quotes
 end
 
--- The items with one of a label's newest quotes, by date and then by arrival. The first `stored` were in Redis.
+-- The items with one of a label's newest quotes, by date, then arrival. The first `stored` were in Redis.
 local function newest(items, stored, dropped)
   local order, labels_of = {}, {}
   for i = 1, #items do

@@ -1,15 +1,15 @@
 -- Counts one batch of a rescore, and notes its progress. ARGV: the time, the label table, the run, its step,
--- how many fields of progress, 2 values a field, then 5 values a change.
+-- the changes, then 2 values for each field of progress.
 local progress, now, run, step = prefix .. 'rescore', ARGV[1], tonumber(ARGV[3]), tonumber(ARGV[4])
-local first_change = 6 + 2 * ARGV[5]
+local changes = ARGV[5]
 
 local stored = call('HMGET', progress, 'run', 'step')
 local last_run = tonumber(stored[1] or 0)
 if last_run > run then return 'superseded' end
 if last_run < run or tonumber(stored[2]) < step or not has_labels(ARGV[2]) then return 'lost' end
 
-count(first_change, now, true)
-for i = 6, first_change - 1, 2 do call('HSET', progress, ARGV[i], ARGV[i + 1]) end
+count(changes, now, true)
+for i = 6, #ARGV, 2 do call('HSET', progress, ARGV[i], ARGV[i + 1]) end
 call('HSET', progress, 'step', step + 1)
-if #ARGV >= first_change then call('HSET', meta, 'rescoring_at', now) end
+if changes ~= '' then call('HSET', meta, 'rescoring_at', now) end
 return 'done'
