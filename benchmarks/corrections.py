@@ -4,7 +4,7 @@ shops   A shop's 2,000 reviews: the gain on its later ones, and what the model s
 nights  A shop that grows by 1,000 reviews a night, and then is retrained on the same ones.
 gate    How often 400 held-out reviews promote a better, an equal and a worse model.
 
-It needs no services. The settings were chosen on books, mcauley_2018 and amazon_polarity's first 4,000.
+It needs no services. All of these sources were looked at while the method was worked out.
 """
 
 import argparse
@@ -29,6 +29,8 @@ from models.pipeline import Pipeline
 from reviewpulse.review import Review
 
 HELD_OUT, TRIALS = 400, 400
+# The electronics model is as good on this source as on its own.
+ALREADY_KNOWN = "mcauley_2014"
 
 
 def read(paths):
@@ -68,13 +70,11 @@ def figures(model, table):
 
 def shops(data, base, rows):
     tests = read(data.glob("reviews/test.jsonl.gz"))
-    own, mixed = in_time_order(rows, SHOP), in_time_order(rows, "mcauley_2018")
     polarity = [row for row in read(data.glob("reviews/train-*")) if row["source"] == "amazon_polarity"]
-    cases = [
-        ("fast", load_model("fast"), "amazon_polarity", polarity, polarity[4000:], None),
-        ("electronics", base, SHOP, own, own[SHOP_REVIEWS:], "lara_amazon"),
-        ("electronics", base, "mcauley_2018", mixed, mixed[SHOP_REVIEWS:][:10_000], "lara_amazon"),
-    ]
+    cases = [("fast", load_model("fast"), "amazon_polarity", polarity, polarity[4000:], None)]
+    for source in SHOP, "amazon_us_books", "mcauley_2018", ALREADY_KNOWN:
+        own = in_time_order(rows, source)
+        cases.append(("electronics", base, source, own, own[SHOP_REVIEWS:][:10_000], "lara_amazon"))
     for name, model, source, stream, later, known in cases:
         shop, later = as_table(stream[:SHOP_REVIEWS]), as_table(later)
         others = as_table([row for row in tests if row["source"] == (known or row["source"]) != source])
@@ -91,8 +91,13 @@ def shops(data, base, rows):
             )
 
 
-def nights(data, model, rows):
-    stream = as_table([row | {"category": None} for row in in_time_order(rows, SHOP)])
+def nights(data, base, rows):
+    for source in SHOP, ALREADY_KNOWN:
+        print(source)
+        grow(data, base, as_table([row | {"category": None} for row in in_time_order(rows, source)]))
+
+
+def grow(data, model, stream):
     later = stream[4000:]
     others = as_table(
         [row for row in read(data.glob("reviews/test.jsonl.gz")) if row["source"] == "lara_amazon"]

@@ -27,7 +27,7 @@ from tests.live import changed, records_in, send, wait_until_counted
 from tests.recount import assert_dashboard_view, assert_reports, score_rows
 
 SHOP_REVIEWS = 2000
-SHOP = "mcauley_2014"
+SHOP = "blitzer_raw"
 
 
 def electronics_model(rows, folder):

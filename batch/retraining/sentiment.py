@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
 from scipy.special import expit
 
 from batch.fast.fitting import Batch, fit
@@ -46,6 +46,8 @@ def adapt_sentiment(model: Pipeline, origin: Part, reviews: Table) -> Part:
     title = origin.options["title"]
     mix = np.array([origin.options[name] for name in _MIX])
     logits = examples.evidence @ mix[:2] + mix[2]
+    # Centred, or common words would learn the shop's positive rate, and count it more in longer reviews.
+    logits += brentq(lambda shift: np.mean(expit(TRUST * (logits + shift))) - true.mean(), -200, 200)
     folds, random = np.arange(len(true)) % FOLDS, np.random.default_rng(0)
 
     def make_batch(chosen: NDArray[np.int64]) -> Batch:
