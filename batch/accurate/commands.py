@@ -24,10 +24,13 @@ def accurate(
     encoder: Annotated[
         str, typer.Option(metavar="NAME|DIR", help="A BERT on the Hugging Face hub, or in a folder.")
     ] = "intfloat/e5-small-v2",
-    examples: Annotated[int, typer.Option(min=0, help="The most reviews to fine-tune on.")] = 28_000,
+    examples: Annotated[int, typer.Option(min=0, help="The most reviews to fine-tune on.")] = 80_000,
     share: Annotated[
         float, typer.Option(min=0.01, max=1, help="How many of the reviews the encoder is asked about.")
-    ] = 0.1,
+    ] = 0.25,
+    bfloat16: Annotated[
+        bool, typer.Option("--bfloat16", help="Fine-tune quicker, if the GPU or processor has bfloat16.")
+    ] = False,
     keep_encoder: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save the encoder here as it learns, for --encoder.")
     ] = None,
@@ -51,7 +54,10 @@ def accurate(
 
     reviews, held_out, tally = read_training(files, dev, reading)
     data = [*file_names(files), learner.config.pretrained]
-    part = train_accurate(reviews, held_out, load_model(base), learner, examples, share, keep, data)
+    precision = "bfloat16" if bfloat16 else "float32"
+    part = train_accurate(
+        reviews, held_out, load_model(base), learner, examples, share, precision, keep, data
+    )
     if "encoder" in lines:
         lines["sentiment"] = [*lines.get("sentiment", ()), *lines["encoder"]]
     finish(out, {"sentiment": part}, base, lines)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -32,6 +33,7 @@ def train_accurate(
     encoder: Encoder,
     examples: int,
     share: float,
+    precision: str,
     keep: Callable[[], None],
     data: list[str],
 ) -> Part:
@@ -47,7 +49,7 @@ def train_accurate(
 
         sequences, positive = choose_examples(reviews, base, WordPieces(encoder.tokenizer), examples)
         say(f"Fine-tuning {encoder.config.pretrained} on {len(sequences):,} reviews.")
-        fine_tune(encoder, sequences, positive, keep)
+        fine_tune(encoder, sequences, positive, precision, keep)
     if not encoder.config.fine_tuned_on:
         raise UsageError("The encoder has not been fine-tuned, so it needs English reviews to learn from.")
     method = (
@@ -68,7 +70,7 @@ def train_accurate(
 
 def _calibrated(part: Part, base: Pipeline, held_out: Sequence[Review], share: float) -> Part:
     true = polarity(held_out)
-    passages = base.split(tokenise_reviews([held_out[row] for row in np.flatnonzero(true >= 0)]))
+    passages = base.split(tokenise_reviews(list(compress(held_out, true >= 0))))
     true, cascade = true[true >= 0], EncoderCascade(part)
     lean = cascade.classify(passages).reviews[:, POSITIVE]
     reach = float(np.quantile(np.abs(lean), share))

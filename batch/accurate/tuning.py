@@ -24,9 +24,9 @@ _REPORT_SECONDS = 300
 class Bert(keras.Model):  # type: ignore[misc]
     """Each variable is a weight over its gain: under Adam, that scales its learning rate."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, precision: str = "float32") -> None:
         super().__init__(name="encoder")
-        self.config = encoder.config
+        self.config, self.precision = encoder.config, precision
         depth = self.config.num_hidden_layers
         self.gains, self.tensors = {}, {}
         for name, weight in encoder.weights.items():
@@ -41,7 +41,9 @@ class Bert(keras.Model):  # type: ignore[misc]
         return self.tensors[name] * self.gains[name]
 
     def dense(self, name: str, states: Any) -> Any:
-        return ops.matmul(states, ops.transpose(self.weight(f"{name}.weight"))) + self.weight(f"{name}.bias")
+        """Only the product is in the lower precision: it takes most of the time."""
+        states, weight = (ops.cast(side, self.precision) for side in (states, self.weight(f"{name}.weight")))
+        return ops.cast(ops.matmul(states, ops.transpose(weight)), "float32") + self.weight(f"{name}.bias")
 
     def normalised(self, name: str, states: Any) -> Any:
         centred = states - ops.mean(states, -1, keepdims=True)
@@ -95,17 +97,22 @@ def padded(sequences: Sequence[Sequence[int]]) -> NDArray[np.int32]:
 
 
 def fine_tune(
-    encoder: Encoder, sequences: Sequence[list[int]], positive: NDArray[np.int64], keep: Callable[[], None]
+    encoder: Encoder,
+    sequences: Sequence[list[int]],
+    positive: NDArray[np.int64],
+    precision: str,
+    keep: Callable[[], None],
 ) -> None:
     """One pass over the sequences, which come shuffled. Updates `encoder`, and calls `keep`, as it goes."""
     # A batch's sequences are of like length, so little of it is padding.
-    order = np.lexsort((list(map(len, sequences)), np.arange(len(sequences)) // _SORTED_TOGETHER))
+    lengths = np.array(list(map(len, sequences)))
+    order = np.lexsort(np.stack([lengths, np.arange(len(lengths)) // _SORTED_TOGETHER]))
     batches = np.random.default_rng(0).permutation(order[: len(order) // BATCH * BATCH].reshape(-1, BATCH))
     warm_up = int(WARM_UP * len(batches)) + 1
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, max(len(batches) - warm_up, 1), warmup_target=RATE, warmup_steps=warm_up
     )
-    network = Bert(encoder)
+    network = Bert(encoder, precision)
     network.compile(
         keras.optimizers.Adam(schedule, epsilon=1e-7), keras.losses.BinaryCrossentropy(from_logits=True)
     )

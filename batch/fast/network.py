@@ -16,7 +16,7 @@ from models.parts.network import EDGE, FILTERS, FIRST_WORD, HIDDEN, OUTPUTS, WID
 MOST_WORDS = 20_000
 DIMENSIONS = 32
 EPOCHS, REVIEWS_PER_BATCH, RATE, WEIGHT_DECAY = 3, 192, 0.008, 0.08
-SENTENCE_SHARE, SENTENCE_LOSS = 1 / 12, 0.2
+SENTENCE_EPOCHS, SENTENCE_LOSS = 3.7, 0.2
 # Training leaves some of each review out: it is quicker, and no one title or word gets relied on.
 TITLE_DROPOUT, WORD_DROPOUT, MIDDLE_SENTENCES = 0.2, 0.14, 7
 
@@ -57,7 +57,9 @@ class Network(keras.Model):  # type: ignore[misc]
         self.add_loss(ops.mean(ops.binary_crossentropy(batch["positive"], reviews, from_logits=True)))
 
         lean = ops.take(lean + vote / 2, batch["labelled"]) + self.lean * batch["linear"]
-        logits = ops.stack([-lean / 2, lean / 2, ops.take(neutrality, batch["labelled"])], 1)
+        # A teacher knows no neutral, so its sentences must not teach that few are.
+        neutrality = ops.where(batch["taught"], -1e4, ops.take(neutrality, batch["labelled"]))
+        logits = ops.stack([-lean / 2, lean / 2, neutrality], 1)
         self.add_loss(-SENTENCE_LOSS * ops.mean(ops.sum(batch["targets"] * ops.log_softmax(logits), 1)))
         return reviews
 
@@ -67,11 +69,13 @@ def train_network(
     positive: NDArray[np.int64],
     sentences: Corpus,
     targets: NDArray[np.float32],
+    taught: NDArray[np.bool_],
     linear: NDArray[np.float32],
 ) -> tuple[dict[str, NDArray[Any]], float]:
     """The network's tensors, and how much of `linear`, the linear model's score, a sentence takes.
 
     `positive` is 1, 0 or -1 (unknown) for each review. `targets` has each sentence's weight by sentiment.
+    The `taught` ones add to the weight of the others, and don't dilute it.
     """
     keras.utils.set_random_seed(0)
     random = np.random.default_rng(0)
@@ -90,6 +94,7 @@ def train_network(
     )
     spans = np.concatenate([corpus.sentence_tokens[:-1], sentences.sentence_tokens + len(corpus.ngrams)])
     places = served.sentence_places(corpus.sentence_field, corpus.review_sentences).astype(np.int32)
+    sentence_share = min(SENTENCE_EPOCHS * len(targets) / (EPOCHS * np.sum(positive >= 0)), 0.5)
 
     def make_batch(reviews: NDArray[np.int64]) -> Batch:
         chosen, review = members(corpus.review_sentences, reviews)
@@ -98,7 +103,7 @@ def train_network(
         chance[(places[chosen] == served.HEADLINE) & (count > 1)] = 1 - TITLE_DROPOUT
         kept = random.random(len(chosen)) < chance
         chosen, review = chosen[kept], review[kept]
-        labelled = random.integers(len(targets), size=max(int(len(reviews) * SENTENCE_SHARE), 4))
+        labelled = random.integers(len(targets), size=max(int(len(reviews) * sentence_share), 4))
         every = np.concatenate([chosen, len(places) + labelled])
         tokens, sentence = members(spans, every)
         words = np.where(random.random(len(tokens)) < WORD_DROPOUT, served.UNKNOWN, ids[tokens])
@@ -112,7 +117,8 @@ def train_network(
             "positive": positive[reviews].astype(np.float32),
             "labelled": np.arange(len(chosen), len(every), dtype=np.int32),
             "linear": linear[labelled],
-            "targets": targets[labelled],
+            "targets": targets[labelled] / np.float32(1 - taught.mean()),
+            "taught": taught[labelled],
         }
 
     network = Network(len(keys))

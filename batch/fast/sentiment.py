@@ -44,8 +44,9 @@ def train_sentiment(
             row[[NEGATIVE, POSITIVE]] = 1 - sentence.positive, sentence.positive
     sums = NgramTable(Part("", table, (), options), 1).sum(labelled.ngrams, labelled.sentence_tokens)[:, 0]
     linear = (sums / np.sqrt(np.diff(labelled.sentence_tokens) + SENTENCE_DAMPING)).astype(np.float32)
-    targets = targets[np.diff(labelled.review_sentences) > 0]
-    network, options["lean"] = train_network(corpus, positive, labelled, targets, linear)
+    worded = np.diff(labelled.review_sentences) > 0
+    targets, taught = targets[worded], np.array([own.positive is not None for own in sentences])[worded]
+    network, options["lean"] = train_network(corpus, positive, labelled, targets, taught, linear)
     network["output"][-1, NEUTRALITY] += _NEUTRAL_LIFT
     method = (
         f"A logistic regression over n-grams and a convolutional network, trained in Keras on "

@@ -1,4 +1,4 @@
-"""The `fast` model's topics: a softmax over words."""
+"""The `fast` model's topics: a softmax over words, blended with naive Bayes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ MOST_TOPICS = 200
 _MOST_WORDS, _DAMPING, _DROPOUT = 60_000, 10, 0.3
 # A best-seller's thousands of reviews would otherwise stand for its whole category.
 _REVIEWS_PER_PRODUCT = 200
+_MARGIN, _BAYES_WEIGHT, _BAYES_SMOOTHING = 3, 0.9, 5
 
 
 def train_topics(reviews: Sequence[Review], corpus: Corpus, data: list[str]) -> Part | None:
@@ -42,10 +43,31 @@ def train_topics(reviews: Sequence[Review], corpus: Corpus, data: list[str]) -> 
         return {"ids": found, "owners": owners, "values": scales[chosen][owners], "labels": labels[chosen]}
 
     weights, bias = fit_linear(
-        "topics", make_batch, examples, rarity, len(topics), epochs=4, size=2048, rate=0.3
+        "topics", make_batch, examples, rarity, len(topics), _MARGIN, epochs=4, size=2048, rate=0.3
     )
-    method = f"A softmax over {len(vocabulary):,} words, trained in Keras on {len(examples):,} reviews."
+    weights += _BAYES_WEIGHT * _bayes_weights(corpus, ids, labels, examples, weights.shape)
+    method = (
+        f"A softmax over {len(vocabulary):,} words, trained in Keras on {len(examples):,} reviews, "
+        "and blended with naive Bayes."
+    )
     options = {"orders": 1, "damping": _DAMPING, "context": 1}
     return Part(
         "ngram-linear", vocabulary.pack(weights) | {"bias": bias}, topics, options, Training(method, data)
     )
+
+
+def _bayes_weights(
+    corpus: Corpus,
+    ids: NDArray[np.int32],
+    labels: NDArray[np.int64],
+    examples: NDArray[np.int64],
+    shape: tuple[int, ...],
+) -> NDArray[np.float64]:
+    """How much likelier each word makes each topic. Gradient descent learns too little of rare words."""
+    counts = np.zeros(shape)
+    for topic in range(shape[1]):
+        found, _ = bags(ids, corpus.review_tokens, examples[labels[examples] == topic])
+        counts[:, topic] = np.bincount(found, minlength=shape[0])
+    prior = (counts.sum(axis=0) + 1) / (counts.sum() + shape[1])
+    shares = (counts + _BAYES_SMOOTHING * prior) / (counts.sum(axis=1, keepdims=True) + _BAYES_SMOOTHING)
+    return np.asarray(np.log(shares / prior))

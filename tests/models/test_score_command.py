@@ -36,4 +36,4 @@ def test_score_prints_a_line_for_each_review_in_order_and_reports_the_rest(cli, 
 def test_an_unknown_model_gets_a_sentence(cli):
     result = cli("score", "-", "--model", "fats", input="", check=False)
     assert result.returncode == 1
-    assert "'fats' is neither a shipped model (fast)" in result.stderr
+    assert "'fats' is neither a shipped model (accurate, fast)" in result.stderr
