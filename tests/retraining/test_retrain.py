@@ -17,6 +17,7 @@ from batch.retraining.report import Report
 from batch.retraining.run import Options, run
 from batch.spark.session import kafka_jars, spark_context
 from models.bundle import write_bundle
+from models.loading import load_model
 from models.pipeline import Pipeline
 from models.registry import Registry
 from reviewpulse.archive import Archive, Record
@@ -249,6 +250,16 @@ def test_a_second_night_on_the_same_reviews_gives_the_same_model(tmp_path):
     assert decision.verdict == "inconclusive"
     assert all((own.gain, own.noise) == (0, 0) for own in decision.measures.values())
     assert write_bundle(tmp_path, first | {"sentiment": origin_of(first["sentiment"])}) == base.version
+
+
+def test_accurate_learns_the_slang_and_keeps_its_encoder(tmp_path):
+    from batch.retraining.trial import try_candidate
+
+    base = load_model("accurate")
+    write_bundle(tmp_path, try_candidate(base, *stars_only(slangy(500))).parts, "accurate")
+    model, later = load_model(str(tmp_path)), slangy(150, seed=1)
+    assert model.parts["sentiment"].files == base.parts["sentiment"].files
+    assert accuracy(base, later)[0] < 0.9 < accuracy(model, later)[0]
 
 
 def test_too_few_reviews_or_foreign_ones_train_nothing():
