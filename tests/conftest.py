@@ -1,10 +1,12 @@
 """Fixtures for every test. Imports stay light, and a service starts only when a test asks for it."""
 
 import os
+import time
 from contextlib import closing
 from functools import cache
 
 import pytest
+from _pytest.runner import runtestprotocol
 from hypothesis import HealthCheck, settings
 
 from tests.stack import Cli, Stack, developer_variables
@@ -25,6 +27,20 @@ def pytest_addoption(parser):
 def pytest_configure():
     for name in developer_variables():
         del os.environ[name]
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """Windows move on the hour, which voids a comparison with a recount. Only then is a failure run again."""
+    place = {"nodeid": item.nodeid, "location": item.location}
+    item.ihook.pytest_runtest_logstart(**place)
+    hour = time.time() // 3600
+    reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    if time.time() // 3600 != hour and any(report.failed for report in reports):
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(**place)
+    return True
 
 
 @cache

@@ -158,9 +158,6 @@ def assert_exact(settings, records=None, model=None):
     rows = score_rows(model or shipped_model(), reviews)
     assert rows
     wait_until_counted(settings)
-    # The windows move on the hour, and the check must not straddle that.
-    if (into_hour := (time.time() + 10) % 3600) < 15:
-        time.sleep(15 - into_hour)
     with closing(connection.connect(settings.redis)) as client:
         now = datetime.now(UTC)
         assert_reports(client, settings.prefix, rows, now, days=[(now - timedelta(days=9)).date()])
