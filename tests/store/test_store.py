@@ -161,6 +161,13 @@ def test_quotes_stay_few_and_the_newest_as_reviews_pile_up(rig, batch):
     assert texts == {"bad battery."}
 
 
+@pytest.mark.parametrize("review_id", ["a" * 40, "\0" * 300, "😀" * 512], ids=["short", "nul", "longest"])
+def test_a_quote_goes_with_its_review_whatever_its_id(rig, review_id):
+    rig.send(review(review_id, "bad battery."), review(review_id[1:], "bad price.", timestamp=None))
+    rig.send(review(review_id, deleted=True))
+    assert [(quote.review_id, quote.day) for quote in rig.reader.quotes("p")] == [(review_id[1:], None)]
+
+
 def test_quotes_are_the_newest_three_in_any_order_of_arrival(rig):
     rig.send(
         *(review(day, f"bad price {day}.", timestamp=f"2026-02-{day:02}") for day in (5, 9, 1, 7, 3, 8, 2))
