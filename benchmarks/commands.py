@@ -1,6 +1,7 @@
 """How long the other commands take, small and ten times as large: python -m benchmarks.commands DATA"""
 
 import argparse
+import statistics
 import time
 from pathlib import Path
 
@@ -8,35 +9,25 @@ import httpx
 
 from benchmarks.costs import REVIEWPULSE, cost_of, median
 from benchmarks.pipeline import dated_reviews, own_stack, publish, write_lines
-from reviewpulse.local import free_port
 from reviewpulse.terminal import table
-from tests.live import eventually
 
 SIZES = 2_000, 20_000
 
 
 def http_rows(stack, reviews):
-    port = free_port()
-    stack.start("serve", "--port", port)
-    with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
+    url = stack.start("serve", "--port", 0).stdout.readline().split()[1]
+    with httpx.Client(base_url=url, trust_env=False) as client:
 
         def seconds(texts):
             started = time.monotonic()
             client.post("/v1/score", json={"texts": texts}).raise_for_status()
             return time.monotonic() - started
 
-        def is_up():
-            try:
-                return seconds(["Good."])
-            except httpx.HTTPError:
-                return False
-
-        eventually(is_up)
         for size in 1, 100, 1000:
-            times = sorted(
+            middle = statistics.median(
                 seconds([row["text"] for row in reviews[n : n + size]]) for n in range(0, 11_000, 1000)
             )
-            yield f"POST /v1/score, {size:,} texts", f"{times[5]:.3f}", ""
+            yield f"POST /v1/score, {size:,} texts", f"{middle:.3f}", ""
 
 
 def main():

@@ -95,6 +95,7 @@ def train_network(
     spans = np.concatenate([corpus.sentence_tokens[:-1], sentences.sentence_tokens + len(corpus.ngrams)])
     places = served.sentence_places(corpus.sentence_field, corpus.review_sentences).astype(np.int32)
     sentence_share = min(SENTENCE_EPOCHS * len(targets) / (EPOCHS * np.sum(positive >= 0)), 0.5)
+    targets = targets / np.float32(1 - taught.mean())
 
     def make_batch(reviews: NDArray[np.int64]) -> Batch:
         chosen, review = members(corpus.review_sentences, reviews)
@@ -117,7 +118,7 @@ def train_network(
             "positive": positive[reviews].astype(np.float32),
             "labelled": np.arange(len(chosen), len(every), dtype=np.int32),
             "linear": linear[labelled],
-            "targets": targets[labelled] / np.float32(1 - taught.mean()),
+            "targets": targets[labelled],
             "taught": taught[labelled],
         }
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reviewpulse.store.figures import Figures, Split, figures_in
-from reviewpulse.store.labels import Label
+from reviewpulse.store.labels import Label, is_of_kind
 from reviewpulse.store.tallies import Cells, Integers
 from reviewpulse.windows import LAST_BUCKET, day_of
 
@@ -110,7 +110,7 @@ class Comparable:
         models: Integers | None = None,
     ) -> None:
         cells = cells.where((cells.bucket >= 24) & (cells.bucket // 24 <= last_day))
-        by_model = cells.where(np.array([label.kind == "model" for label in labels], bool)[cells.label])
+        by_model = cells.where(is_of_kind(cells, labels, "model"))
         by_model = by_model.merged(by_model.bucket // 24)
         newest = _last_of_each(by_model.owner, by_model.count, by_model.bucket)
         self.models = np.full(owners, -1)

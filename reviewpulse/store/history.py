@@ -12,7 +12,7 @@ import numpy as np
 from reviewpulse.store.connection import Script
 from reviewpulse.store.figures import figures_in
 from reviewpulse.store.keys import Keys
-from reviewpulse.store.labels import Label, LabelTable
+from reviewpulse.store.labels import Label, LabelTable, is_of_kind
 from reviewpulse.store.tallies import Cells, Integers, unpack
 from reviewpulse.windows import day_of
 
@@ -41,8 +41,7 @@ class Piece:
 
     def reviews(self) -> Cells:
         """Only the cells that count reviews, scored or not."""
-        wanted = np.array([label.kind == "reviews" for label in self.labels], bool)
-        return self.cells.where(wanted[self.cells.label])
+        return self.cells.where(is_of_kind(self.cells, self.labels, "reviews"))
 
 
 class History:
@@ -72,9 +71,9 @@ class History:
     def periods(self, product_id: str, span: tuple[int, int], days: int) -> list[Period]:
         """Runs of `days` days, counted back from the span's end: those that have reviews, oldest first."""
         piece, first, last = self.piece([product_id]), max(span[0], 24), span[1] // 24
-        shown = np.array([label.kind in ("reviews", "stars") for label in piece.labels], bool)
         cells = piece.cells
-        cells = cells.where(shown[cells.label] & (cells.bucket >= first) & (cells.bucket <= span[1]))
+        shown = is_of_kind(cells, piece.labels, "reviews", "stars")
+        cells = cells.where(shown & (cells.bucket >= first) & (cells.bucket <= span[1]))
         ends, owner = np.unique(last - (last - cells.bucket // 24) // days * days, return_inverse=True)
         by_period = Cells(owner, cells.bucket, cells.label, cells.count)
         [figures] = figures_in(by_period, len(ends), [span], piece.labels)

@@ -1,12 +1,14 @@
 """What label ids mean. The table is kept in Redis and only grows, so no id depends on a model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from reviewpulse.errors import ServiceError
-from reviewpulse.store.tallies import MAX_LABELS
+from reviewpulse.store.tallies import MAX_LABELS, Cells
 
 
 class TooManyLabelsError(ServiceError):
@@ -19,6 +21,10 @@ class Label(NamedTuple):
     kind: Literal["reviews", "sentences", "aspect", "stars", "model"]
     name: str = ""
     sentiment: str = ""
+
+
+def is_of_kind(cells: Cells, labels: Sequence[Label], *kinds: str) -> NDArray[np.bool_]:
+    return np.array([label.kind in kinds for label in labels], bool)[cells.label]
 
 
 _DECODER = msgspec.json.Decoder(Label)

@@ -14,7 +14,7 @@ from reviewpulse.store.connection import Script
 from reviewpulse.store.falls import LEAST_PAST_REVIEWS, PAST_DAYS, RECENT_DAYS
 from reviewpulse.store.figures import NOTHING, Figures, figures_in
 from reviewpulse.store.keys import SHOP, Keys
-from reviewpulse.store.labels import Label, LabelTable
+from reviewpulse.store.labels import Label, LabelTable, is_of_kind
 from reviewpulse.store.tallies import Integers, Tallies, pack, unpack
 from reviewpulse.windows import LAST_BUCKET, LONGEST_HOURS, Window, bucket_at, bucket_start
 
@@ -149,7 +149,7 @@ class Refresher:
 def _worth_a_look(tallies: Tallies, owners: int, now: int, labels: Sequence[Label]) -> list[bool]:
     """For the alerts. Reviews that were just taken away count too: their product may have had enough."""
     cells = tallies.cells
-    is_review = np.array([label.kind == "reviews" for label in labels], bool)[cells.label]
+    is_review = is_of_kind(cells, labels, "reviews")
     enough = np.bincount(cells.owner, np.abs(cells.count) * is_review, owners) >= LEAST_PAST_REVIEWS
     recent = np.bincount(tallies.owner[tallies.bucket > now - _RECENT_HOURS], minlength=owners) > 0
     return list(enough & recent)

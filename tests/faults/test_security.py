@@ -1,14 +1,13 @@
 """Against servers that demand TLS, logins and rights."""
 
 import pytest
-import trustme
-from cryptography.hazmat.primitives import serialization
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from reviewpulse.errors import ServiceError
 from reviewpulse.kafka import connect_admin, ensure_topic, find_or_create_topic
 from reviewpulse.local import KafkaServer, RedisServer, free_port
 from reviewpulse.settings import Settings
+from tests.certificates import write_certificates
 from tests.live import assert_exact, changed, consume_until_idle, eventually, send, some_messages
 
 PASSWORD = "hunter2-secret"
@@ -18,14 +17,7 @@ _MODULE = "org.apache.kafka.common.security"
 
 @pytest.fixture(scope="module")
 def certificates(tmp_path_factory):
-    folder, authority = tmp_path_factory.mktemp("certificates"), trustme.CA()
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    issued = authority.issue_cert("127.0.0.1")
-    key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None).private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    (folder / "server.pem").write_bytes(key + issued.cert_chain_pems[0].bytes())
-    return folder
+    return write_certificates(tmp_path_factory.mktemp("certificates"))
 
 
 @pytest.fixture(scope="module")

@@ -2,12 +2,11 @@
 
 from contextlib import contextmanager
 
-import trustme
-from cryptography.hazmat.primitives import serialization
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from reviewpulse.kafka import connect_admin
 from reviewpulse.local import KafkaServer, free_port
+from tests.certificates import write_certificates
 from tests.live import changed
 
 PASSWORD = 'a "quoted" \\ password;'
@@ -16,14 +15,7 @@ PASSWORD = 'a "quoted" \\ password;'
 @contextmanager
 def secured_kafka(folder, settings):
     """Settings for the broker's owner, and for a user who may only read the topic."""
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    issued = authority.issue_cert("127.0.0.1")
-    issued.private_key_and_cert_chain_pem.write_to_path(folder / "client.pem")
-    key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None).private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    (folder / "server.pem").write_bytes(key + issued.cert_chain_pems[0].bytes())
+    write_certificates(folder)
     ports = {name: free_port() for name in ("SASL_SSL", "PLAINTEXT", "CONTROLLER")}
     escaped = PASSWORD.replace("\\", "\\\\").replace('"', '\\"').replace("\\", "\\\\")
     properties = {
